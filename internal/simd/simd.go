@@ -1,0 +1,28 @@
+// Package simd holds the inner loops that profiles show to be worth assembly.
+//
+// Each has a twin in Go that gives the same bits. The twin runs on other processors and under the noasm build tag.
+// Products in the twins are wrapped in float64(), which keeps compilers from fusing them with an addition.
+package simd
+
+import "github.com/trackbeam/trackbeam/internal/text"
+
+//go:generate go run -C gen . -out ../kernels_amd64.s -stubs ../kernels_amd64.go -pkg simd
+
+// kernels is one implementation of every loop.
+type kernels struct {
+	name     string
+	index    func(buf []byte, delimiter, newline byte, separators, stops []uint32) (int, int)
+	decimals func(cells text.Cells, out []float64)
+	arcs     func(lat, lon []float64, out []int64)
+	nearest  func(columns [][]float64, lo int, centroids []float64, clusters []int32, squares []float64)
+}
+
+var portable = kernels{"go", indexGo, decimalsGo, arcsGo, nearestGo}
+
+// available lists what this processor can run, best first.
+var available = append(accelerated(), portable)
+
+var best = available[0]
+
+// Name returns the instruction set in use.
+func Name() string { return best.name }

@@ -1,0 +1,54 @@
+// Package sphere measures and interpolates along great circles of a sphere with a radius of 6371 km.
+// Angles are in degrees. Lengths are whole micrometres, so that their sums do not depend on order.
+package sphere
+
+import (
+	"math"
+
+	"github.com/trackbeam/trackbeam/internal/simd"
+)
+
+const radian = math.Pi / 180
+
+// Distance returns the Haversine distance between two points.
+func Distance(lat1, lon1, lat2, lon2 float64) int64 {
+	if length := simd.Arc(lat1, lon1, lat2, lon2); length != simd.LongArc {
+		return length
+	}
+	north, east := math.Sin((lat2-lat1)*radian/2), math.Sin((lon2-lon1)*radian/2)
+	h := north*north + math.Cos(lat1*radian)*math.Cos(lat2*radian)*(east*east)
+	return int64(math.Round(2 * simd.EarthMicrometres * math.Asin(math.Sqrt(min(h, 1)))))
+}
+
+// Steps sets out[i] to the Distance from point i to point i+1.
+func Steps(lat, lon []float64, out []int64) {
+	simd.Arcs(lat, lon, out)
+	for i, length := range out {
+		if length == simd.LongArc {
+			out[i] = Distance(lat[i], lon[i], lat[i+1], lon[i+1])
+		}
+	}
+}
+
+// Bearing returns the direction in which the great circle from the first point to the second sets off:
+// clockwise from north, in [0, 360).
+func Bearing(lat1, lon1, lat2, lon2 float64) float64 {
+	sin1 := math.Sin(lat1 * radian)
+	sinEast, cosEast := math.Sincos((lon2 - lon1) * radian)
+	cos2 := math.Cos(lat2 * radian)
+	north := math.Sin((lat2-lat1)*radian) + sin1*cos2*(1-cosEast) // keeps its digits on short steps
+	return math.Mod(math.Atan2(sinEast*cos2, north)/radian+360, 360)
+}
+
+// Between returns the point that lies the given fraction of the way from the first point to the second.
+func Between(lat1, lon1, lat2, lon2, fraction float64) (lat, lon float64) {
+	length := Distance(lat1, lon1, lat2, lon2)
+	if length == 0 {
+		return lat1, lon1
+	}
+	sin1, cos1 := math.Sincos(lat1 * radian)
+	east, north := math.Sincos(Bearing(lat1, lon1, lat2, lon2) * radian)
+	sin, cos := math.Sincos(fraction * float64(length) / simd.EarthMicrometres)
+	x, y, z := cos*cos1-sin*north*sin1, sin*east, cos*sin1+sin*north*cos1 // with x in the first point's meridian
+	return math.Atan2(z, math.Hypot(x, y)) / radian, math.Remainder(lon1+math.Atan2(y, x)/radian, 360)
+}
