@@ -1,0 +1,154 @@
+// Package series orders keyed, timed rows without knowing about Beam.
+//
+// All rows stand in one total order: by the hash of the key, the key, the time, the value and the tag. A Builder sorts
+// rows into Blocks. A Plan, made from a sample, cuts the order into cells of about equal size, so that a large key
+// spans several. Since blocks are sorted, a block's share of a cell is a View and needs no copy. A Merger joins the
+// views of one cell into Tracks.
+package series
+
+import (
+	"bytes"
+	"cmp"
+	"strings"
+)
+
+// A Value is what a row holds. Compare orders the rows of one key and time, and returns 0 only if they are alike.
+//
+// A value travels as its memory if it holds no pointer. Otherwise it needs the methods of
+// encoding.BinaryAppender and encoding.BinaryUnmarshaler.
+type Value[V any] interface{ Compare(V) int }
+
+// A Row is a value at a time.
+type Row[V any] struct {
+	Time  int64  // microseconds since 1970
+	Tag   uint32 // optional text, such as a city: an index into the Tags beside the row, with 0 for none
+	Value V
+}
+
+// A Track is the rows of one key in order, or a time slice of them.
+type Track[V any] struct {
+	Key  []byte
+	Rows []Row[V]
+	Tags []string
+}
+
+// A Block is a sorted batch of rows of many keys. It never changes once built.
+type Block[V Value[V]] struct {
+	runs []run
+	keys []byte
+	rows []Row[V]
+	tags []string
+
+	serial uint64 // of row 0; random, to set identical rows of different blocks apart
+	around int64  // a typical time: merging blocks in this order leaves little to sort
+}
+
+// A run is the rows of one key. Each field that ends a range starts that of the next run.
+type run struct {
+	hash           uint64
+	keyEnd, rowEnd uint32
+}
+
+// Len returns the number of rows.
+func (b *Block[V]) Len() int { return len(b.rows) }
+
+// Tracks yields the rows of each key. The caller must not change them.
+func (b *Block[V]) Tracks(yield func(Track[V]) bool) {
+	for i, r := range b.runs {
+		if !yield(Track[V]{b.key(i), b.rows[b.before(i).rowEnd:r.rowEnd], b.tags}) {
+			return
+		}
+	}
+}
+
+func (b *Block[V]) before(i int) run {
+	if i == 0 {
+		return run{}
+	}
+	return b.runs[i-1]
+}
+
+func (b *Block[V]) key(i int) []byte { return b.keys[b.before(i).keyEnd:b.runs[i].keyEnd] }
+
+// A View is the rows [Lo, Hi) of a block.
+type View[V Value[V]] struct {
+	Block  *Block[V]
+	Lo, Hi int
+}
+
+// runs yields the index of each run that the view touches, and the rows of it that are in view.
+func (v View[V]) runs(yield func(int, []Row[V]) bool) {
+	for i, lo := v.Block.runOf(v.Lo), v.Lo; lo < v.Hi; i++ {
+		hi := min(int(v.Block.runs[i].rowEnd), v.Hi)
+		if !yield(i, v.Block.rows[lo:hi]) {
+			return
+		}
+		lo = hi
+	}
+}
+
+func compareKeys(hashA uint64, keyA []byte, hashB uint64, keyB []byte) int {
+	if hashA != hashB {
+		return cmp.Compare(hashA, hashB)
+	}
+	return bytes.Compare(keyA, keyB)
+}
+
+// compareRows orders two rows of one key. A row without a tag comes after those with one.
+func compareRows[V Value[V]](a *Row[V], tagA string, b *Row[V], tagB string) int {
+	if a.Time != b.Time {
+		return cmp.Compare(a.Time, b.Time)
+	}
+	if order := a.Value.Compare(b.Value); order != 0 {
+		return order
+	}
+	if tagA == "" || tagB == "" {
+		return len(tagB) - len(tagA)
+	}
+	return strings.Compare(tagA, tagB)
+}
+
+// tagger numbers tags.
+type tagger struct {
+	tags  []string
+	codes map[string]uint32
+}
+
+func newTagger() tagger { return tagger{[]string{""}, map[string]uint32{"": 0}} }
+
+func (t *tagger) code(tag string) uint32 {
+	code, ok := t.codes[tag]
+	if !ok {
+		code = uint32(len(t.tags))
+		t.codes[tag], t.tags = code, append(t.tags, tag)
+	}
+	return code
+}
+
+// copyRows copies src to dst and renumbers the tags. The caller keeps known, which is as long as tags and starts as
+// zeros, for as long as the tags are the same.
+func copyRows[V any](dst, src []Row[V], tags []string, known []uint32, to *tagger) {
+	dst = dst[:copy(dst, src)]
+	for i := range dst {
+		tag := dst[i].Tag
+		if known[tag] == 0 {
+			known[tag] = to.code(tags[tag]) + 1
+		}
+		dst[i].Tag = known[tag] - 1
+	}
+}
+
+// resize returns s with n items of no particular value.
+func resize[T any](s []T, n int) []T {
+	if cap(s) < n {
+		return make([]T, n, n+n/4)
+	}
+	return s[:n]
+}
+
+// zeros returns s with n zero items.
+func zeros[T any](s []T, n int) []T {
+	s = resize(s, n)
+	clear(s)
+	return s
+}

@@ -1,0 +1,108 @@
+package series
+
+import (
+	"bytes"
+	"cmp"
+	"iter"
+	"math/bits"
+	"slices"
+)
+
+// Contents are all the rows of one cell.
+type Contents[V Value[V]] struct {
+	Cell
+	Rows  int
+	views []View[V]
+}
+
+// Gather sorts the pieces of one group into its cells.
+func Gather[V Value[V]](pieces []*Piece[V]) []*Contents[V] {
+	slices.SortFunc(pieces, func(a, b *Piece[V]) int { return cmp.Compare(a.block.around, b.block.around) })
+	var cells []*Contents[V]
+	byIndex := map[int]*Contents[V]{}
+	for _, piece := range pieces {
+		lo := piece.start
+		for _, part := range piece.parts {
+			c := byIndex[part.Index]
+			if c == nil {
+				c = &Contents[V]{Cell: part.Cell}
+				byIndex[part.Index], cells = c, append(cells, c)
+			}
+			c.views, c.Rows, lo = append(c.views, View[V]{piece.block, lo, part.end}), c.Rows+part.end-lo, part.end
+		}
+	}
+	slices.SortFunc(cells, func(a, b *Contents[V]) int { return b.Rows - a.Rows }) // so that cores finish together
+	return cells
+}
+
+// A Merger joins the rows of a cell into tracks, in memory that it reuses. The zero value is ready to use.
+type Merger[V Value[V]] struct {
+	rows   []Row[V]
+	keys   []mergedKey
+	owners []uint32 // the key of each run
+	slots  []uint32 // open addressing: 1 + an index into keys
+	known  []uint32
+	sorter sorter[V]
+}
+
+type mergedKey struct {
+	hash uint64
+	text []byte
+	next int // the count of its rows, then the place of the next one
+}
+
+// Merge returns the cell's tracks. They share their Tags, and hold until the next call.
+func (m *Merger[V]) Merge(c *Contents[V]) iter.Seq[Track[V]] {
+	m.countKeys(c.views)
+	start := 0
+	for i := range m.keys {
+		m.keys[i].next, start = start, start+m.keys[i].next
+	}
+	m.rows = resize(m.rows, c.Rows)
+	tags, owners := newTagger(), m.owners
+	for _, view := range c.views {
+		m.known = zeros(m.known, len(view.Block.tags))
+		for _, rows := range view.runs {
+			key := &m.keys[owners[0]]
+			copyRows(m.rows[key.next:], rows, view.Block.tags, m.known, &tags)
+			key.next, owners = key.next+len(rows), owners[1:]
+		}
+	}
+	return func(yield func(Track[V]) bool) {
+		start := 0
+		for _, key := range m.keys {
+			rows := m.rows[start:key.next:key.next]
+			m.sorter.sort(rows, tags.tags)
+			if start = key.next; !yield(Track[V]{key.text, rows, tags.tags}) {
+				return
+			}
+		}
+	}
+}
+
+func (m *Merger[V]) countKeys(views []View[V]) {
+	runs := 0
+	for _, view := range views {
+		runs += view.Block.runOf(view.Hi-1) - view.Block.runOf(view.Lo) + 1
+	}
+	m.slots, m.keys, m.owners = zeros(m.slots, 2<<bits.Len(uint(runs))), m.keys[:0], m.owners[:0]
+	mask := uint64(len(m.slots) - 1)
+	for _, view := range views {
+		for run, rows := range view.runs {
+			hash, text := view.Block.runs[run].hash, view.Block.key(run)
+			slot := hash & mask
+			for ; m.slots[slot] != 0; slot = (slot + 1) & mask {
+				if key := &m.keys[m.slots[slot]-1]; key.hash == hash && bytes.Equal(key.text, text) {
+					break
+				}
+			}
+			if m.slots[slot] == 0 {
+				m.keys = append(m.keys, mergedKey{hash: hash, text: text})
+				m.slots[slot] = uint32(len(m.keys))
+			}
+			owner := m.slots[slot] - 1
+			m.keys[owner].next += len(rows)
+			m.owners = append(m.owners, owner)
+		}
+	}
+}

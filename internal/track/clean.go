@@ -1,0 +1,227 @@
+package track
+
+import (
+	"slices"
+
+	"github.com/trackbeam/trackbeam/internal/sphere"
+)
+
+// farDuplicate is the distance, in micrometres, beyond which two fixes at one time cannot be the same fix twice.
+const farDuplicate = 100e6
+
+// A Cleaner applies the rules to one track after another, in memory that it reuses.
+type Cleaner struct {
+	Rules
+
+	// Kept is the indexes into the path of the track's own kept fixes. For a time slice, the path also holds the kept
+	// fixes on either side.
+	Kept struct{ Lo, Hi int }
+	Path
+	Cities  []string // by code
+	Dropped []Dropped
+	Filled  []Filled
+
+	blanks []int
+	spikes []int // indexes into the path
+}
+
+// A Path is fixes with positions, in columns.
+type Path struct {
+	Rows       []int32 // indexes into the track
+	Times      []int64
+	Lats, Lons []float64
+	City       []uint32 // codes of Cities
+	lengths    []int64  // of the step that ends in each fix
+}
+
+// Dropped is a rejected row.
+type Dropped struct {
+	Row    int
+	Reason Reason
+	Step   Step // the way from the fix that stays to a duplicate, or the faster of a spike's two steps
+}
+
+// Far reports a duplicate that is more than 100 m from the fix that stays.
+func (d Dropped) Far() bool { return d.Reason == DuplicateTime && d.Step.Micrometres > farDuplicate }
+
+// Filled is a blank fix that was given a position.
+type Filled struct {
+	Row int
+	Point
+	City uint32
+}
+
+// Point returns the position of fix i.
+func (p *Path) Point(i int) Point { return Point{p.Lats[i], p.Lons[i]} }
+
+// Step returns the step that ends in fix i, which must not be the first.
+func (p *Path) Step(i int) Step { return Step{p.lengths[i], p.Times[i] - p.Times[i-1]} }
+
+func (p *Path) resize(n int) {
+	if cap(p.Rows) < n {
+		size := n + n/4
+		*p = Path{make([]int32, size), make([]int64, size), make([]float64, size), make([]float64, size), make([]uint32, size), make([]int64, size)}
+	}
+	p.Rows, p.Times, p.Lats, p.Lons, p.City, p.lengths = p.Rows[:n], p.Times[:n], p.Lats[:n], p.Lons[:n], p.City[:n], p.lengths[:n]
+}
+
+func (p *Path) put(i int, fix *Fix) {
+	p.Rows[i], p.Times[i], p.Lats[i], p.Lons[i], p.City[i] = -1, fix.Time, fix.Lat, fix.Lon, 0
+}
+
+func (p *Path) measure(i int) {
+	if i > 0 && i < len(p.Rows) {
+		p.lengths[i] = p.Point(i - 1).MicrometresTo(p.Point(i))
+	}
+}
+
+// Clean applies rules 2 to 5 to rows that are in order. Around is zero unless they are a time slice.
+func (c *Cleaner) Clean(rows []Row, cities []string, around *Around) {
+	c.place(rows, around)
+	c.findSpikes()
+	c.dropSpikes()
+
+	c.Kept.Lo, c.Kept.Hi = 0, len(c.Rows)
+	if around.PlacedBefore != nil {
+		c.put(0, around.KeptBefore)
+		c.Kept.Lo++
+	}
+	if around.PlacedAfter != nil {
+		c.Kept.Hi--
+		c.put(c.Kept.Hi, around.KeptAfter)
+		c.measure(c.Kept.Hi)
+	}
+	c.measure(c.Kept.Lo)
+
+	c.fillCities(cities, around.City)
+	c.fillBlanks(rows)
+}
+
+// place drops duplicates, sets blanks aside, and measures the path through the rest and its neighbours.
+// It returns the last row that is no duplicate.
+func (c *Cleaner) place(rows []Row, around *Around) (stays Row) {
+	c.Dropped, c.blanks = c.Dropped[:0], c.blanks[:0]
+	c.resize(len(rows) + 2)
+	n := 0
+	if around.PlacedBefore != nil {
+		c.put(0, around.PlacedBefore)
+		n++
+	}
+	last := &Row{Time: rows[0].Time - 1}
+	if around.Stays != nil {
+		last = &Row{Time: around.Stays.Time, Value: around.Stays.Point}
+	}
+	index := c.Rows
+	times, lats, lons, city := c.Times[:len(index)], c.Lats[:len(index)], c.Lons[:len(index)], c.City[:len(index)]
+	for i := range rows {
+		row := &rows[i]
+		if row.Time == last.Time && !c.KeepDuplicates {
+			c.dropDuplicate(i, row.Value, last.Value)
+			continue
+		}
+		if last = row; row.Value.Blank() {
+			c.blanks = append(c.blanks, i)
+			continue
+		}
+		index[n], times[n], lats[n], lons[n], city[n] = int32(i), row.Time, row.Value.Lat, row.Value.Lon, row.Tag
+		n++
+	}
+	if around.PlacedAfter != nil {
+		c.put(n, around.PlacedAfter)
+		n++
+	}
+	if c.resize(n); n > 1 {
+		sphere.Steps(c.Lats, c.Lons, c.lengths[1:])
+	}
+	return *last
+}
+
+func (c *Cleaner) dropDuplicate(row int, at, stays Point) {
+	dropped := Dropped{Row: row, Reason: DuplicateTime}
+	if !at.Blank() && !stays.Blank() {
+		dropped.Step.Micrometres = at.MicrometresTo(stays)
+	}
+	c.Dropped = append(c.Dropped, dropped)
+}
+
+func (c *Cleaner) findSpikes() {
+	c.spikes = c.spikes[:0]
+	times, lengths, rules := c.Times, c.lengths[:len(c.Times)], c.Rules
+	for end, judged := 1, 0; end < len(times); end++ {
+		if !rules.TooFast(Step{lengths[end], times[end] - times[end-1]}) {
+			continue
+		}
+		for i := max(end-1, judged+1); i <= end && i < len(times)-1; i++ { // only the ends of a fast step can be spikes
+			if judged = i; c.spike(c.Step(i), c.Step(i+1), c.Point(i-1), c.Point(i+1)) {
+				c.spikes = append(c.spikes, i)
+			}
+		}
+	}
+}
+
+func (c *Cleaner) dropSpikes() {
+	for _, spike := range c.spikes {
+		step := c.Step(spike)
+		if out := c.Step(spike + 1); out.Speed() > step.Speed() {
+			step = out
+		}
+		c.Dropped = append(c.Dropped, Dropped{int(c.Rows[spike]), Spike, step})
+	}
+	for k, spike := range c.spikes {
+		to, lo, hi := spike-k, spike+1, len(c.Rows)
+		if k+1 < len(c.spikes) {
+			hi = c.spikes[k+1]
+		}
+		copy(c.Rows[to:], c.Rows[lo:hi])
+		copy(c.Times[to:], c.Times[lo:hi])
+		copy(c.Lats[to:], c.Lats[lo:hi])
+		copy(c.Lons[to:], c.Lons[lo:hi])
+		copy(c.City[to:], c.City[lo:hi])
+		copy(c.lengths[to:], c.lengths[lo:hi])
+		if lo < hi {
+			c.measure(to)
+		}
+	}
+	c.resize(len(c.Rows) - len(c.spikes))
+}
+
+// fillCities gives each fix without a city the one before it. The first city is the track's own unless one is given.
+func (c *Cleaner) fillCities(cities []string, first string) {
+	var city uint32
+	if c.Cities = cities; first != "" {
+		if !slices.Contains(cities, first) {
+			c.Cities = append(slices.Clip(cities), first)
+		}
+		city = uint32(slices.Index(c.Cities, first))
+	} else if len(cities) == 1 {
+		return
+	}
+	for i := 0; city == 0 && i < len(c.City); i++ {
+		city = c.City[i]
+	}
+	for i, own := range c.City {
+		if own != 0 {
+			city = own
+		}
+		c.City[i] = city
+	}
+}
+
+func (c *Cleaner) fillBlanks(rows []Row) {
+	c.Filled = c.Filled[:0]
+	for _, blank := range c.blanks {
+		row := &rows[blank]
+		end, _ := slices.BinarySearch(c.Times, row.Time+1)
+		if end == 0 || end == len(c.Times) || c.TooFast(c.Step(end)) || c.Gap(c.Step(end)) {
+			c.Dropped = append(c.Dropped, Dropped{Row: blank, Reason: NoPosition})
+			continue
+		}
+		filled := Filled{Row: blank, City: row.Tag}
+		if filled.City == 0 {
+			filled.City = c.City[end-1]
+		}
+		fraction := float64(row.Time-c.Times[end-1]) / float64(c.Step(end).Micros)
+		filled.Lat, filled.Lon = sphere.Between(c.Lats[end-1], c.Lons[end-1], c.Lats[end], c.Lons[end], fraction)
+		c.Filled = append(c.Filled, filled)
+	}
+}

@@ -1,0 +1,75 @@
+// Package track holds the rules that turn one id's fixes into steps and sums. docs/rules.md states them in words.
+package track
+
+import (
+	"cmp"
+	"math"
+	"strings"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/trackbeam/trackbeam/internal/series"
+	"github.com/trackbeam/trackbeam/internal/sphere"
+)
+
+// A Point is a position in degrees. A missing coordinate is NaN.
+type Point struct{ Lat, Lon float64 }
+
+// A Row is a fix. Its tag is its folded city.
+type Row = series.Row[Point]
+
+// Blank reports whether a coordinate is missing.
+func (p Point) Blank() bool { return math.IsNaN(p.Lat + p.Lon) }
+
+// Compare orders points by latitude and then longitude, with blank ones last.
+func (p Point) Compare(o Point) int {
+	switch {
+	case p.Blank() == o.Blank():
+		return cmp.Or(cmp.Compare(p.Lat, o.Lat), cmp.Compare(p.Lon, o.Lon))
+	case p.Blank():
+		return 1
+	}
+	return -1
+}
+
+// Fault returns OutOfRange, NullIsland or None.
+func (p Point) Fault() Reason {
+	if p.Lat > 90 || p.Lat < -90 || p.Lon > 180 || p.Lon < -180 {
+		return OutOfRange
+	}
+	if p.Lat == 0 && p.Lon == 0 {
+		return NullIsland
+	}
+	return None
+}
+
+// MicrometresTo returns the Haversine distance to o.
+func (p Point) MicrometresTo(o Point) int64 { return sphere.Distance(p.Lat, p.Lon, o.Lat, o.Lon) }
+
+// A Reason says why a row was rejected.
+type Reason uint8
+
+// The reasons, in the order in which they are tried.
+const (
+	None Reason = iota
+	Unreadable
+	MissingID
+	MissingTime
+	OutOfRange
+	NullIsland
+	DuplicateTime
+	Spike
+	NoPosition
+	Reasons // their number
+)
+
+// String returns the reason as the rejected table and the summary spell it.
+func (r Reason) String() string {
+	return [Reasons]string{"", "unreadable", "missing_id", "missing_time", "out_of_range", "null_island", "duplicate_time", "spike", "no_position"}[r]
+}
+
+// FoldCity returns the form in which city names are matched.
+func FoldCity(name string) string {
+	return norm.NFC.String(cases.Fold().String(strings.Join(strings.Fields(name), " ")))
+}

@@ -1,0 +1,123 @@
+package track
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A Fix is a row that has left its track.
+type Fix struct {
+	Time int64
+	Point
+	City string
+}
+
+// Around is all that a time slice needs to know of the rest of its track. A field is nil if there is no such fix.
+type Around struct {
+	Stays                     *Fix   // the last fix before the slice that is no duplicate
+	PlacedBefore, PlacedAfter *Fix   // the neighbours against which spikes are judged
+	KeptBefore, KeptAfter     *Fix   // the neighbours that steps join
+	City                      string // for fixes that come before the slice's first city
+}
+
+// An Edge is all that the rest of a track may need to know of a time slice. Its size is fixed, however long a run of
+// spikes, blanks or missing cities may be.
+type Edge struct {
+	Last   Fix // the last fix that is no duplicate of another in the slice
+	Placed []EdgeFix
+}
+
+// An EdgeFix has a position. If it is Open, it can be judged only with other slices at hand, and its neighbours in the
+// slice are listed next to it.
+type EdgeFix struct {
+	Fix
+	Open, Spike bool
+}
+
+// Edge describes a time slice.
+func (c *Cleaner) Edge(rows []Row, cities []string) Edge {
+	last := c.place(rows, &Around{})
+	c.findSpikes()
+	n := len(c.Rows)
+	isSpike := func(i int) bool {
+		_, found := slices.BinarySearch(c.spikes, i)
+		return found
+	}
+
+	// The first fix may turn out to be a duplicate, which leaves the second in doubt too.
+	const settled = 2
+	picks := []int{0, 1, settled, n - 2, n - 1}
+	for _, wantCity := range []bool{false, true} {
+		fits := func(i int) bool { return (c.City[i] != 0 || !wantCity) && !isSpike(i) }
+		lo, hi := settled, n-2
+		for lo < hi && !fits(lo) {
+			lo++
+		}
+		for lo < hi && !fits(hi) {
+			hi--
+		}
+		picks = append(picks, lo, hi)
+	}
+	slices.Sort(picks)
+
+	edge := Edge{Last: Fix{Time: last.Time, Point: last.Value}}
+	for _, i := range slices.Compact(picks) {
+		if 0 <= i && i < n {
+			edge.Placed = append(edge.Placed, EdgeFix{Fix{c.Times[i], c.Point(i), cities[c.City[i]]}, i < settled || i == n-1, isSpike(i)})
+		}
+	}
+	return edge
+}
+
+// Stitch tells each of a track's slices, given in order, what is around it.
+func (r *Rules) Stitch(edges []Edge) []Around {
+	around := make([]Around, len(edges))
+	var placed []EdgeFix
+	ends := make([]int, len(edges)) // of each slice's share of placed
+	var stays *Fix
+	for i, edge := range edges {
+		around[i].Stays = stays
+		for _, fix := range edge.Placed {
+			if stays == nil || fix.Time != stays.Time || r.KeepDuplicates {
+				placed = append(placed, fix)
+			}
+		}
+		if ends[i] = len(placed); stays == nil || edge.Last.Time != stays.Time {
+			stays = &edges[i].Last
+		}
+	}
+
+	var city string
+	for i := range placed {
+		if placed[i].Open {
+			placed[i].Spike = i > 0 && i < len(placed)-1 &&
+				r.spike(placed[i-1].stepTo(&placed[i]), placed[i].stepTo(&placed[i+1]), placed[i-1].Point, placed[i+1].Point)
+		}
+		if city == "" && !placed[i].Spike {
+			city = placed[i].City
+		}
+	}
+
+	var nearest, kept *Fix
+	pass := func(fix *EdgeFix) {
+		if nearest = &fix.Fix; !fix.Spike {
+			kept, city = nearest, cmp.Or(fix.City, city)
+		}
+	}
+	for i, next := 0, 0; i < len(edges); i++ {
+		around[i].PlacedBefore, around[i].KeptBefore, around[i].City = nearest, kept, city
+		for ; next < ends[i]; next++ {
+			pass(&placed[next])
+		}
+	}
+	nearest, kept = nil, nil
+	for i, next := len(edges)-1, len(placed)-1; i >= 0; i-- {
+		for ; next >= ends[i]; next-- {
+			pass(&placed[next])
+		}
+		around[i].PlacedAfter, around[i].KeptAfter = nearest, kept
+	}
+	return around
+}
+
+func (f *EdgeFix) stepTo(next *EdgeFix) Step { return Step{f.MicrometresTo(next.Point), next.Time - f.Time} }
