@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"encoding/binary"
 	"errors"
+	"reflect"
 	"unsafe"
 )
 
@@ -61,6 +62,30 @@ func (b *Block[V]) read(r *reader) error {
 	}
 	b.runs, b.keys, b.rows = readSlice[run](r), readSlice[byte](r), readRows[V](r)
 	return r.err
+}
+
+// Encodable reports whether blocks of V can be encoded.
+func Encodable[V any]() bool {
+	_, appends := any((*V)(nil)).(encoding.BinaryAppender)
+	_, unmarshals := any((*V)(nil)).(encoding.BinaryUnmarshaler)
+	return appends == unmarshals && (appends || Flat(reflect.TypeFor[V]()))
+}
+
+// Flat reports whether a type holds no pointer of any kind.
+func Flat(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Array:
+		return Flat(t.Elem())
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if !Flat(field.Type) {
+				return false
+			}
+		}
+		return true
+	default:
+		return t.Kind() <= reflect.Complex128
+	}
 }
 
 func appendRows[V any](data []byte, rows []Row[V]) ([]byte, error) {

@@ -33,17 +33,6 @@ func (p Point) Compare(o Point) int {
 	return -1
 }
 
-// Fault returns OutOfRange, NullIsland or None.
-func (p Point) Fault() Reason {
-	if p.Lat > 90 || p.Lat < -90 || p.Lon > 180 || p.Lon < -180 {
-		return OutOfRange
-	}
-	if p.Lat == 0 && p.Lon == 0 {
-		return NullIsland
-	}
-	return None
-}
-
 // MicrometresTo returns the Haversine distance to o.
 func (p Point) MicrometresTo(o Point) int64 { return sphere.Distance(p.Lat, p.Lon, o.Lat, o.Lon) }
 
@@ -67,6 +56,23 @@ const (
 // String returns the reason as the rejected table and the summary spell it.
 func (r Reason) String() string {
 	return [Reasons]string{"", "unreadable", "missing_id", "missing_time", "out_of_range", "null_island", "duplicate_time", "spike", "no_position"}[r]
+}
+
+// Fault applies rule 1. The fault of the id is None, Unreadable or MissingID.
+func Fault(unreadable bool, ofID Reason, noTime bool, p Point) Reason {
+	switch {
+	case unreadable:
+		return Unreadable
+	case ofID != None:
+		return ofID
+	case noTime:
+		return MissingTime
+	case p.Lat > 90 || p.Lat < -90 || p.Lon > 180 || p.Lon < -180:
+		return OutOfRange
+	case p.Lat == 0 && p.Lon == 0:
+		return NullIsland
+	}
+	return None
 }
 
 // FoldCity returns the form in which city names are matched.

@@ -25,7 +25,9 @@ func (s Step) Seconds() float64 { return float64(s.Micros) / 1e6 }
 func (s Step) Speed() float64 { return float64(s.Micrometres) * kmh / float64(s.Micros) }
 
 // TooFast reports whether a step between kept fixes would be a teleport.
-func (r *Rules) TooFast(s Step) bool { return float64(s.Micrometres)*kmh > r.MaxSpeed*float64(s.Micros) }
+func (r *Rules) TooFast(s Step) bool {
+	return float64(s.Micrometres)*kmh > r.MaxSpeed*float64(s.Micros)
+}
 
 // Stuck reports whether a step that is not a teleport is stuck.
 func (r *Rules) Stuck(s Step) bool { return s.Micrometres <= r.StuckWithin }

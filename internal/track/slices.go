@@ -120,4 +120,6 @@ func (r *Rules) Stitch(edges []Edge) []Around {
 	return around
 }
 
-func (f *EdgeFix) stepTo(next *EdgeFix) Step { return Step{f.MicrometresTo(next.Point), next.Time - f.Time} }
+func (f *EdgeFix) stepTo(next *EdgeFix) Step {
+	return Step{f.MicrometresTo(next.Point), next.Time - f.Time}
+}

@@ -13,17 +13,16 @@ type Sums struct {
 	Min, Max                Point // the corners of the box around the fixes
 }
 
-// Add returns the sum of s and o.
-func (s Sums) Add(o Sums) Sums {
-	if s.Fixes == 0 {
-		return o
-	}
-	if o.Fixes == 0 {
-		return s
-	}
-	return Sums{
-		s.Fixes + o.Fixes, s.Stuck + o.Stuck, s.Teleports + o.Teleports, s.Timed.add(o.Timed), s.Gaps.add(o.Gaps),
-		Point{min(s.Min.Lat, o.Min.Lat), min(s.Min.Lon, o.Min.Lon)}, Point{max(s.Max.Lat, o.Max.Lat), max(s.Max.Lon, o.Max.Lon)},
+// Add adds o to s.
+func (s *Sums) Add(o *Sums) {
+	switch {
+	case s.Fixes == 0:
+		*s = *o
+	case o.Fixes > 0:
+		s.Fixes, s.Stuck, s.Teleports = s.Fixes+o.Fixes, s.Stuck+o.Stuck, s.Teleports+o.Teleports
+		s.Timed, s.Gaps = s.Timed.add(o.Timed), s.Gaps.add(o.Gaps)
+		s.Min = Point{min(s.Min.Lat, o.Min.Lat), min(s.Min.Lon, o.Min.Lon)}
+		s.Max = Point{max(s.Max.Lat, o.Max.Lat), max(s.Max.Lon, o.Max.Lon)}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding"
 	"encoding/gob"
+	"iter"
 	"reflect"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
@@ -40,4 +41,14 @@ func decode(t reflect.Type, data []byte) (beam.T, error) {
 		return element, u.UnmarshalBinary(data)
 	}
 	return element, gob.NewDecoder(bytes.NewReader(data)).Decode(element)
+}
+
+// Values adapts the iterator that Beam passes for a group or a side input.
+func Values[T any](next func(*T) bool) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		var value T
+		for next(&value) && yield(value) {
+			continue
+		}
+	}
 }

@@ -1,0 +1,71 @@
+// Command trackbeam turns GPS fixes into a clustered decision matrix.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	_ "time/tzdata" // workers and Windows may have no zone database
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+)
+
+const usage = `Trackbeam turns GPS fixes into a clustered decision matrix.
+
+Usage:
+  trackbeam run --input FILE --output FOLDER [flags]
+
+"trackbeam run --help" lists the flags.
+`
+
+// Exit codes.
+const (
+	failed      = 1
+	misused     = 2
+	interrupted = 130
+)
+
+// A usageError is a mistake in the command line.
+type usageError struct{ error }
+
+func main() {
+	args := os.Args[1:]
+	if slices.Contains(args, "--worker=true") || slices.Contains(args, "--worker") { // a runner has started us
+		flag.Parse()
+		beam.Init() // does not return
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
+	err := dispatch(ctx, args)
+	if err == nil {
+		return
+	}
+	code := failed
+	if _, ok := errors.AsType[usageError](err); ok {
+		code = misused
+	} else if ctx.Err() != nil {
+		code, err = interrupted, errors.New("interrupted")
+	}
+	fmt.Fprintln(os.Stderr, "trackbeam:", strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; "))
+	os.Exit(code)
+}
+
+func dispatch(ctx context.Context, args []string) error {
+	if len(args) == 0 {
+		return usageError{errors.New(`no command; try "trackbeam run --input FILE --output FOLDER"`)}
+	}
+	switch args[0] {
+	case "run":
+		return run(ctx, args[1:])
+	case "help", "-h", "-help", "--help":
+		fmt.Print(usage)
+		return nil
+	}
+	return usageError{fmt.Errorf(`unknown command %q; try "trackbeam run --input FILE --output FOLDER"`, args[0])}
+}

@@ -1,0 +1,124 @@
+package pipeline
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+
+	"github.com/trackbeam/trackbeam/internal/fault"
+	"github.com/trackbeam/trackbeam/internal/track"
+	"github.com/trackbeam/trackbeam/internal/wire"
+	"github.com/trackbeam/trackbeam/transforms/geo"
+	"github.com/trackbeam/trackbeam/transforms/io/fixio"
+)
+
+func init() {
+	wire.Register[account]()
+	beam.RegisterDoFn(&auditFn{})
+}
+
+// An account is where every row went.
+type account struct {
+	Rows   Rows
+	Tracks geo.Tally
+	Made   time.Time
+}
+
+// audit returns the one *account of the run, or fails the pipeline if the input looks misread.
+func audit(s beam.Scope, source *fixio.Source, census, tally beam.PCollection, c *Config) beam.PCollection {
+	fn := &auditFn{MaxBad: c.MaxBad, MaxSpeed: c.Tracks.MaxSpeed}
+	if i := slices.IndexFunc(source.Files, func(f fixio.File) bool { return f.Format != fixio.Empty }); i >= 0 {
+		fn.Columns = source.Files[i].Columns
+	}
+	return beam.ParDo(s.Scope("Audit"), fn, census, beam.SideInput{Input: tally})
+}
+
+type auditFn struct {
+	MaxBad, MaxSpeed float64
+	Columns          fixio.Columns // of the first file
+}
+
+func (fn *auditFn) ProcessElement(census *fixio.Census, tallies func(**geo.Tally) bool) (*account, error) {
+	t := new(geo.Tally)
+	tallies(&t) // there is none if no row got that far
+	rows := Rows{Kept: t.Kept, Filled: t.Filled, Rejected: map[string]int64{
+		track.DuplicateTime.String(): t.Duplicates, track.Spike.String(): t.Spikes, track.NoPosition.String(): t.NoPosition,
+	}}
+	for _, file := range census.Files {
+		rows.Read += file.Rows
+		for reason := track.Unreadable; reason <= track.NullIsland; reason++ {
+			rows.Rejected[reason.String()] += file.Rejected[reason.String()].Rows
+		}
+	}
+	if lost := rows.Read - rows.Kept - rows.Filled - rows.TotalRejected(); lost != 0 {
+		return nil, fault.Mark(fmt.Errorf("%d of the %d rows read are not accounted for; this is a bug in Trackbeam", lost, rows.Read))
+	}
+	return &account{rows, *t, time.Now()}, fault.Mark(cmp.Or(fn.checkFiles(census), fn.checkTracks(rows, t)))
+}
+
+func (fn *auditFn) tooMany(bad, rows int64) bool {
+	return fn.MaxBad < 1 && (2*bad > rows || bad > 20 && float64(bad) > fn.MaxBad*float64(rows))
+}
+
+const override = "; --max-bad 1 accepts the data as it is"
+
+func (fn *auditFn) checkFiles(census *fixio.Census) error {
+	for _, path := range slices.Sorted(maps.Keys(census.Files)) {
+		file := census.Files[path]
+		var bad int64
+		var commonest string
+		for reason := track.Unreadable; reason <= track.OutOfRange; reason++ {
+			rows := file.Rejected[reason.String()].Rows
+			if bad += rows; rows > file.Rejected[commonest].Rows {
+				commonest = reason.String()
+			}
+		}
+		if first := file.Rejected[commonest]; fn.tooMany(bad, file.Rows) {
+			return fmt.Errorf("%s: %d of %d rows are bad, mostly %s, such as %q: %s%s", path, bad, file.Rows, commonest, first.Text, first.Advice, override)
+		}
+	}
+	return nil
+}
+
+func (fn *auditFn) checkTracks(rows Rows, t *geo.Tally) error {
+	id := fmt.Sprintf("%q (--id-column)", fn.Columns.ID)
+	if fn.Columns.ID == "" {
+		id = "the file's name (--id-column)"
+	}
+	when := func(e geo.Example) string { return time.UnixMicro(e.Micros).UTC().Format(time.RFC3339Nano) }
+	switch fast := t.Spikes + t.Teleports; {
+	case fn.tooMany(t.FarDuplicates, rows.Read):
+		e := t.FarDuplicate
+		return fmt.Errorf("%d of %d rows put an id in two places at one time, such as %q at %s, %.1f km apart: the times in %q (--time-column) are too coarse, or %s does not tell vehicles apart%s",
+			t.FarDuplicates, rows.Read, e.ID, when(e), e.Km, fn.Columns.Time, id, override)
+	case fn.tooMany(fast, rows.Read):
+		e := t.TooFast
+		return fmt.Errorf("%d of %d rows move faster than %v km/h, such as %q at %s, at %.0f km/h: raise --max-speed if that is real, or check that %s tells vehicles apart and that %q (--time-column) is in the right unit%s",
+			fast, rows.Read, fn.MaxSpeed, e.ID, when(e), e.Km*3600/e.Seconds, id, fn.Columns.Time, override)
+	case rows.Read == 0:
+		return errors.New("the input has no rows; check --input")
+	case t.Kept == 0:
+		return fmt.Errorf("none of the %d rows was kept (%s): check that the positions are in %q (--lat-column) and %q (--lon-column)",
+			rows.Read, rows.rejections(), fn.Columns.Lat, fn.Columns.Lon)
+	case t.Kept > 20 && t.Steps == 0:
+		return fmt.Errorf("each of the %d fixes kept has an id of its own, such as %q, so there is no step to measure: %s may be a row number; name the column that identifies a vehicle",
+			t.Kept, t.FirstID, id)
+	}
+	return nil
+}
+
+func (r Rows) rejections() string {
+	var parts []string
+	for _, reason := range slices.Sorted(maps.Keys(r.Rejected)) {
+		if r.Rejected[reason] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", r.Rejected[reason], reason))
+		}
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,96 @@
+package pipeline
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/trackbeam/trackbeam/transforms/geo"
+	"github.com/trackbeam/trackbeam/transforms/io/fixio"
+	"github.com/trackbeam/trackbeam/transforms/io/tableio"
+	"github.com/trackbeam/trackbeam/transforms/kmeans"
+)
+
+// Config is everything that the job can be told. Start from DefaultConfig.
+type Config struct {
+	Source fixio.Params
+	Tracks geo.Params
+	MaxBad float64 // the share of rows of one bad kind that marks a misread file; 1 turns the check off
+
+	KmWeight, StuckWeight float64 // final_score = total_km × KmWeight − stuck_count × StuckWeight
+	StationaryWithin      float64 // metres; a row whose fixes fit a box with this diagonal is not clustered
+
+	// Clusters steers K-Means. Its Features, Skip and OrderBy are the job's to set.
+	Clusters kmeans.Params
+	Model    string // a model.json to assign with, instead of fitting
+
+	Output    string // a folder; if empty, nothing is written
+	Format    tableio.Format
+	Fixes     bool // also list every kept or filled fix
+	Overwrite bool
+}
+
+// DefaultConfig returns the defaults for reading the given files, folders and globs.
+func DefaultConfig(inputs ...string) Config {
+	return Config{
+		Source: fixio.Params{Inputs: inputs}, Tracks: geo.DefaultParams(), MaxBad: 0.1,
+		KmWeight: 100, StuckWeight: 20, StationaryWithin: 100,
+		Clusters: kmeans.DefaultParams(), Format: tableio.Parquet,
+	}
+}
+
+var features = []string{"total_km", "average_speed", "stuck_count"}
+
+const speedFeature = 1
+
+func (c *Config) clusterParams() kmeans.Params {
+	p := c.Clusters
+	p.Features, p.Skip, p.OrderBy = features, stationaryColumn, features[speedFeature]
+	return p
+}
+
+// Validate reports the first setting that makes no sense. It does not look at any file.
+func (c *Config) Validate() error {
+	finite := func(x float64) bool { return math.Abs(x) <= 1e100 }
+	var own error
+	switch {
+	case !(c.MaxBad >= 0 && c.MaxBad <= 1):
+		own = fmt.Errorf("MaxBad is %v; it must be from 0 to 1", c.MaxBad)
+	case !finite(c.KmWeight):
+		own = fmt.Errorf("KmWeight is %v; it must be a finite number", c.KmWeight)
+	case !finite(c.StuckWeight):
+		own = fmt.Errorf("StuckWeight is %v; it must be a finite number", c.StuckWeight)
+	case !finite(c.StationaryWithin) || c.StationaryWithin < 0:
+		own = fmt.Errorf("StationaryWithin is %v; it must be a finite number of metres, 0 or more", c.StationaryWithin)
+	case strings.Contains(c.Output, "://"):
+		own = fmt.Errorf("%s: only a local folder can be written to", c.Output)
+	}
+	return cmp.Or(c.Source.Validate(), c.Tracks.Validate(), own, c.clusterParams().Validate(), c.Format.Validate())
+}
+
+// savedModel returns nil if the job is to fit its own.
+func (c *Config) savedModel() (*kmeans.Model, error) {
+	if c.Model == "" {
+		return nil, nil //nolint:nilnil // no model is no error
+	}
+	data, err := os.ReadFile(c.Model)
+	if err != nil {
+		return nil, err
+	}
+	model, err := kmeans.ParseModel(data)
+	switch {
+	case err != nil:
+	case !slices.Equal(model.Features, features):
+		err = fmt.Errorf("the model is of %q, and this job clusters on %q", model.Features, features)
+	case len(model.Labels) == 0:
+		err = errors.New("the model has no labelled clusters")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.Model, err)
+	}
+	return model, nil
+}

@@ -1,0 +1,114 @@
+// Package pipeline is the main job: GPS fixes in, a clustered decision matrix out. docs/rules.md states its rules.
+//
+// It is built from the public transforms alone. Run runs it by itself; Job.Expand adds it to a pipeline of your own.
+// Either way, the program imports a Beam runner and calls beam.Init first.
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+
+	"github.com/trackbeam/trackbeam/internal/fault"
+	"github.com/trackbeam/trackbeam/internal/outdir"
+	"github.com/trackbeam/trackbeam/transforms/columnar"
+	"github.com/trackbeam/trackbeam/transforms/geo"
+	"github.com/trackbeam/trackbeam/transforms/io/fixio"
+	"github.com/trackbeam/trackbeam/transforms/kmeans"
+	"github.com/trackbeam/trackbeam/transforms/redistribute"
+)
+
+// A Job is a Config that has been checked against its files. It is good for one run.
+type Job struct {
+	Source *fixio.Source // the files and the columns chosen
+
+	config  Config
+	model   *kmeans.Model
+	output  outdir.Dir
+	started time.Time
+}
+
+// New validates the configuration, inspects the input and checks that the output folder is free.
+func New(c Config) (*Job, error) {
+	j := &Job{config: c, started: time.Now()}
+	err := c.Validate()
+	if err == nil {
+		j.model, err = c.savedModel()
+	}
+	if err == nil && c.Output != "" {
+		c.Source.Exclude = c.Output
+		j.output, err = outdir.Prepare(c.Output, c.Overwrite)
+	}
+	if err == nil {
+		j.Source, err = fixio.Inspect(c.Source)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return j, nil
+}
+
+// Outputs are the job's results, in the global window.
+type Outputs struct {
+	Matrix   beam.PCollection // *columnar.Batch of MatrixSchema; a misread input fails the pipeline before any appears
+	Rejected beam.PCollection // *columnar.Batch of geo.RejectedSchema
+	Fixes    beam.PCollection // *columnar.Batch of geo.FixesSchema; empty without Config.Fixes
+	Model    beam.PCollection // one *kmeans.Model
+	Summary  beam.PCollection // one *Summary, once the output folder holds the result
+}
+
+// Expand adds the job to a pipeline as one composite transform.
+func (j *Job) Expand(s beam.Scope) Outputs {
+	s = s.Scope("trackbeam")
+	c := &j.config
+
+	// Rule 1 rejects bad rows. Rules 2 to 6 order each id's fixes, clean them and add up their steps.
+	fixes := fixio.Read(s, j.Source)
+	tracks := geo.Summarize(s, fixes.Blocks, c.Tracks, c.Fixes)
+	account := audit(s, j.Source, fixes.Census, tracks.Tally, c)
+	matrix := score(s, columnar.Rebatch(s, tracks.Totals, matrixBatches), account, c)
+
+	// Rule 7 fits one model to the whole matrix, and labels each row.
+	matrix = redistribute.Arbitrarily(s, matrix)
+	model := j.fit(s, matrix)
+	matrix, members := label(s, kmeans.Assign(s, matrix, model, c.clusterParams()), model)
+
+	spell := func(name string, table beam.PCollection) beam.PCollection {
+		return fixio.SpellCities(s.Scope(name), table, fixes.Census)
+	}
+	out := Outputs{
+		Matrix:   spell("Matrix", matrix),
+		Rejected: beam.Flatten(s, fixes.Rejected, spell("Rejected", tracks.Rejected)),
+		Fixes:    spell("Fixes", tracks.Fixes),
+		Model:    model,
+	}
+	out.Summary = j.publish(s, out, account, members)
+	return out
+}
+
+// matrixBatches are large enough to hide Beam's cost for each, and small enough that there is one for every core.
+var matrixBatches = columnar.Limits{MaxRows: 1 << 15}
+
+// Run runs the job on the named runner, and returns the summary that it wrote. It needs Config.Output.
+// A run that fails leaves the output folder as it was.
+func (j *Job) Run(ctx context.Context, runner string) (*Summary, error) {
+	if j.config.Output == "" {
+		return nil, errors.New("no output: name a folder with --output")
+	}
+	p, s := beam.NewPipelineWithRoot()
+	j.Expand(s)
+	if _, err := beam.Run(ctx, runner, p); err != nil {
+		j.Discard()
+		return nil, fault.Find(err)
+	}
+	return ReadSummary(j.config.Output)
+}
+
+// Discard removes the hidden files that a failed pipeline has left in the output folder. Run calls it by itself.
+func (j *Job) Discard() {
+	if j.config.Output != "" {
+		j.output.Discard()
+	}
+}

@@ -1,0 +1,105 @@
+package pipeline
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/trackbeam/trackbeam/internal/outdir"
+	"github.com/trackbeam/trackbeam/transforms/io/fixio"
+)
+
+// SummaryVersion is the version of the format of summary.json.
+const SummaryVersion = 1
+
+// A Summary is the contents of summary.json.
+type Summary struct {
+	FormatVersion int     `json:"format_version"`
+	Rows          Rows    `json:"rows"`
+	IDs           int64   `json:"ids"`
+	TotalKm       float64 `json:"total_km"`
+	Teleports     int64   `json:"teleports"`
+
+	Columns []Layout `json:"columns"`
+
+	MatrixRows int64     `json:"matrix_rows"`
+	Clusters   []Cluster `json:"clusters"`
+	Stationary int64     `json:"stationary"` // matrix rows
+	Unlabelled int64     `json:"unlabelled"` // matrix rows without an average speed
+	Notes      []string  `json:"notes,omitempty"`
+
+	Device  string   `json:"device"`
+	Timings Timings  `json:"timings"`
+	Files   []string `json:"files"` // the result's other files, relative to its folder
+}
+
+// Rows say where the input went. Read is the sum of all the others.
+type Rows struct {
+	Read     int64            `json:"read"`
+	Kept     int64            `json:"kept"`
+	Filled   int64            `json:"filled"`
+	Rejected map[string]int64 `json:"rejected"` // by reason
+}
+
+// TotalRejected returns the rows rejected for any reason.
+func (r Rows) TotalRejected() (total int64) {
+	for _, rows := range r.Rejected {
+		total += rows
+	}
+	return total
+}
+
+// A Layout is a choice of columns, and the files that it was made for.
+type Layout struct {
+	fixio.Columns
+	Files     int    `json:"files"`
+	FirstFile string `json:"first_file"`
+}
+
+// Layouts returns the distinct choices of columns among the job's files.
+func (j *Job) Layouts() []Layout {
+	var layouts []Layout
+	places := map[fixio.Columns]int{}
+	for _, file := range j.Source.Files {
+		if file.Format == fixio.Empty {
+			continue
+		}
+		if _, known := places[file.Columns]; !known {
+			places[file.Columns], layouts = len(layouts), append(layouts, Layout{Columns: file.Columns, FirstFile: file.Path})
+		}
+		layouts[places[file.Columns]].Files++
+	}
+	return layouts
+}
+
+// A Cluster is a centroid of the model, and how many matrix rows of this run are nearest to it.
+type Cluster struct {
+	Cluster      int     `json:"cluster"`
+	Label        string  `json:"label"`
+	Rows         int64   `json:"rows"`
+	TotalKm      float64 `json:"total_km"`
+	AverageSpeed float64 `json:"average_speed"`
+	StuckCount   float64 `json:"stuck_count"`
+}
+
+// Timings are in seconds, by the clocks of the launcher and the workers.
+type Timings struct {
+	Tracks   float64 `json:"tracks_s"`   // reading, ordering, cleaning and adding up
+	Clusters float64 `json:"clusters_s"` // clustering and writing
+	Total    float64 `json:"total_s"`
+}
+
+// ReadSummary reads the summary of the result in an output folder.
+func ReadSummary(folder string) (*Summary, error) {
+	path := filepath.Join(folder, outdir.Summary)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	summary := new(Summary)
+	if err := json.Unmarshal(data, summary); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return summary, nil
+}

@@ -1,0 +1,217 @@
+package combine
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"math/rand/v2"
+	"reflect"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
+
+	"github.com/trackbeam/trackbeam/transforms/internal/windowing"
+)
+
+type (
+	emitCold = func(beam.EventTime, beam.X, beam.Z)
+	emitHot  = func(beam.EventTime, []byte, beam.Z)
+)
+
+func init() {
+	register.DoFn6x1[context.Context, beam.EventTime, beam.X, beam.Y, emitCold, emitHot, error](&foldFn{})
+	register.DoFn3x3[context.Context, []byte, func(*beam.Z) bool, beam.X, beam.Z, error](&unsaltFn{})
+	register.DoFn3x3[context.Context, beam.X, func(*beam.Z) bool, beam.X, beam.W, error](&extractFn{})
+	register.Emitter3[beam.EventTime, beam.X, beam.Z]()
+	register.Emitter3[beam.EventTime, []byte, beam.Z]()
+	register.Iter1[beam.Z]()
+}
+
+var (
+	valueCount = beam.NewCounter("trackbeam.combine", "values")
+	hotCount   = beam.NewCounter("trackbeam.combine", "hot_accumulators")
+	coldCount  = beam.NewCounter("trackbeam.combine", "cold_accumulators")
+	saltedKeys = beam.NewCounter("trackbeam.combine", "salted_keys")
+)
+
+const (
+	// maxKeys is how many accumulators a bundle holds before it lets them all go.
+	maxKeys  = 1 << 17
+	hotShare = 100
+	saltSize = 4
+)
+
+// foldFn folds a bundle's values into accumulators, and emits those of hot keys with a salt before the encoded key.
+type foldFn struct {
+	User     userFn
+	Key      beam.EncodedType
+	Fanout   int // 0 to find hot keys
+	PerKey   *beam.EncodedFunc
+	Detached windowing.Detached
+	Sessions bool // each value has a window of its own, so nothing can be held back
+
+	encoder      beam.ElementEncoder
+	byBytes      bool // Go's == does not tell keys apart as their encodings do
+	held         map[slot]int
+	folds        []fold
+	values, seen int64 // since the last flush, and ever
+	repeats      map[any]int64
+}
+
+type slot struct {
+	key any
+	end beam.EventTime
+}
+
+type fold struct {
+	key, accumulator any
+	end              beam.EventTime
+	count            int64
+}
+
+func (fn *foldFn) Setup(ctx context.Context) error {
+	fn.encoder, fn.byBytes = beam.NewElementEncoder(fn.Key.T), !plain(fn.Key.T)
+	fn.held, fn.repeats = map[slot]int{}, map[any]int64{}
+	return fn.User.setup(ctx)
+}
+
+func (fn *foldFn) Teardown(ctx context.Context) error { return fn.User.close(ctx) }
+
+// plain reports whether two values of a type are == exactly when they encode alike.
+func plain(t reflect.Type) bool {
+	if t.Kind() != reflect.Struct {
+		return t.Kind() == reflect.String || t.Kind() <= reflect.Uint64
+	}
+	for field := range t.Fields() {
+		if !field.IsExported() || !plain(field.Type) {
+			return false
+		}
+	}
+	return true
+}
+
+// StartBundle forgets what a failed bundle may have left.
+func (fn *foldFn) StartBundle(emitCold, emitHot) {
+	clear(fn.held)
+	clear(fn.folds)
+	fn.folds, fn.values = fn.folds[:0], 0
+}
+
+func (fn *foldFn) ProcessElement(ctx context.Context, at beam.EventTime, key beam.X, value beam.Y, cold emitCold, hot emitHot) (err error) {
+	place := slot{key, fn.Detached.End(at)}
+	if fn.byBytes {
+		encoded, err := fn.encode(nil, key)
+		if err != nil {
+			return err
+		}
+		place.key = string(encoded)
+	}
+	fn.values++
+	if i, ok := fn.held[place]; ok {
+		f := &fn.folds[i]
+		f.count++
+		f.accumulator, err = fn.User.addInput(ctx, f.accumulator, key, value)
+		return err
+	}
+	f := fold{key: key, end: place.end, count: 1}
+	if f.accumulator, err = fn.User.start(ctx, key, value); err != nil {
+		return err
+	}
+	if fn.Sessions {
+		f.end = at
+		return fn.passOn(ctx, place.key, f, cold, hot)
+	}
+	fn.held[place], fn.folds = len(fn.folds), append(fn.folds, f)
+	if len(fn.folds) < maxKeys {
+		return nil
+	}
+	return fn.FinishBundle(ctx, cold, hot)
+}
+
+// passOn emits the accumulator of a single value, judging its key by the values that this DoFn has seen lately.
+func (fn *foldFn) passOn(ctx context.Context, identity any, f fold, cold emitCold, hot emitHot) error {
+	if len(fn.repeats) >= maxKeys {
+		clear(fn.repeats)
+		fn.seen = 0
+	}
+	fn.seen++
+	fn.repeats[identity]++
+	f.count = fn.repeats[identity]
+	return fn.emit(ctx, []fold{f}, fn.seen, cold, hot)
+}
+
+func (fn *foldFn) FinishBundle(ctx context.Context, cold emitCold, hot emitHot) error {
+	defer fn.StartBundle(cold, hot)
+	valueCount.Inc(ctx, fn.values)
+	return fn.emit(ctx, fn.folds, fn.values, cold, hot)
+}
+
+func (fn *foldFn) emit(ctx context.Context, folds []fold, total int64, cold emitCold, hot emitHot) error {
+	var salted int64
+	for _, f := range folds {
+		fanout := fn.Fanout
+		if fn.PerKey != nil {
+			fanout = fn.PerKey.Fn.Call([]any{f.key})[0].(int)
+		} else if fanout == 0 && f.count > 1 && f.count*hotShare >= total {
+			fanout = AutoFanout
+		}
+		if fanout <= 1 {
+			cold(f.end, f.key, f.accumulator)
+			continue
+		}
+		key, err := fn.encode(binary.LittleEndian.AppendUint32(nil, uint32(rand.IntN(fanout))), f.key)
+		if err != nil {
+			return err
+		}
+		hot(f.end, key, f.accumulator)
+		salted++
+	}
+	hotCount.Inc(ctx, salted)
+	coldCount.Inc(ctx, int64(len(folds))-salted)
+	return nil
+}
+
+func (fn *foldFn) encode(prefix []byte, key any) ([]byte, error) {
+	buf := bytes.NewBuffer(prefix)
+	err := fn.encoder.Encode(key, buf)
+	return buf.Bytes(), err
+}
+
+// unsaltFn merges the accumulators of a salted key, and gives the result its plain key again.
+type unsaltFn struct {
+	User userFn
+	Key  beam.EncodedType
+
+	decoder beam.ElementDecoder
+}
+
+func (fn *unsaltFn) Setup(ctx context.Context) error {
+	fn.decoder = beam.NewElementDecoder(fn.Key.T)
+	return fn.User.setup(ctx)
+}
+
+func (fn *unsaltFn) Teardown(ctx context.Context) error { return fn.User.close(ctx) }
+
+func (fn *unsaltFn) ProcessElement(ctx context.Context, salted []byte, accumulators func(*beam.Z) bool) (beam.X, beam.Z, error) {
+	saltedKeys.Inc(ctx, 1)
+	key, err := fn.decoder.Decode(bytes.NewReader(salted[saltSize:]))
+	if err != nil {
+		return nil, nil, err
+	}
+	merged, err := fn.User.mergeAll(ctx, accumulators)
+	return key, merged, err
+}
+
+type extractFn struct{ User userFn }
+
+func (fn *extractFn) Setup(ctx context.Context) error    { return fn.User.setup(ctx) }
+func (fn *extractFn) Teardown(ctx context.Context) error { return fn.User.close(ctx) }
+
+func (fn *extractFn) ProcessElement(ctx context.Context, key beam.X, accumulators func(*beam.Z) bool) (beam.X, beam.W, error) {
+	merged, err := fn.User.mergeAll(ctx, accumulators)
+	if err != nil {
+		return nil, nil, err
+	}
+	output, err := fn.User.extract.call(ctx, merged, merged)
+	return key, output, err
+}

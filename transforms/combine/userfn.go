@@ -1,0 +1,165 @@
+package combine
+
+import (
+	"context"
+	"encoding/json"
+	"reflect"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/funcx"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/runtime/exec"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/util/reflectx"
+
+	"github.com/trackbeam/trackbeam/transforms/internal/check"
+)
+
+// A userFn is a CombineFn of any shape that Beam takes, in a form that travels to workers and can be called there.
+type userFn struct {
+	Func   *beam.EncodedFunc // a function that merges, or else
+	Struct *beam.EncodedType // the type of a struct
+	Fields []byte            // and its fields, in JSON
+
+	create, add, merge, extract, teardown method
+	zero                                  any
+	convertInput                          func(any) any
+}
+
+// describe checks a CombineFn against its input, and returns it with the types of its accumulator and output.
+func describe(t check.Transform, combineFn any, col beam.PCollection) (u userFn, accumulator, output reflect.Type) {
+	if combineFn == nil {
+		t.Failf("the CombineFn is nil")
+	}
+	fn, err := graph.NewCombineFn(combineFn)
+	t.Valid(err)
+
+	// Beam itself is the judge of what fits, on a pipeline that never runs.
+	types := col.Type().Components()
+	s := beam.NewPipeline().Root()
+	trial, err := beam.TryCombinePerKey(s, combineFn, beam.ParDo(s, noPairs, beam.Impulse(s),
+		beam.TypeDefinition{Var: beam.XType, T: types[0].Type()}, beam.TypeDefinition{Var: beam.YType, T: types[1].Type()}))
+	if err != nil {
+		t.Failf("the CombineFn does not take %v: %v", col.Type(), err)
+	}
+
+	if kind := reflect.TypeOf(combineFn); kind.Kind() == reflect.Func {
+		u.Func = new(t.Func(combineFn))
+	} else {
+		kind = reflectx.SkipPtr(kind)
+		t.Registered(kind, "beam.RegisterDoFn(&"+kind.Name()+"{})")
+		u.Struct = &beam.EncodedType{T: kind}
+		u.Fields, err = json.Marshal(combineFn)
+		t.Valid(err)
+	}
+	return u, fn.MergeAccumulatorsFn().Ret[0].T, trial.Type().Components()[1].Type()
+}
+
+func noPairs([]byte, func(beam.X, beam.Y)) {}
+
+func (u *userFn) decode() (*graph.CombineFn, error) {
+	if u.Func != nil {
+		merge, err := funcx.New(u.Func.Fn)
+		if err != nil {
+			return nil, err
+		}
+		return graph.AsCombineFn(&graph.Fn{Fn: merge})
+	}
+	receiver := reflect.New(u.Struct.T).Interface()
+	if err := json.Unmarshal(u.Fields, receiver); err != nil {
+		return nil, err
+	}
+	return graph.NewCombineFn(receiver)
+}
+
+func (u *userFn) setup(ctx context.Context) error {
+	fn, err := u.decode()
+	if err != nil {
+		return err
+	}
+	u.create, u.add, u.merge = methodOf(fn.CreateAccumulatorFn()), methodOf(fn.AddInputFn()), methodOf(fn.MergeAccumulatorsFn())
+	u.extract, u.teardown = methodOf(fn.ExtractOutputFn()), methodOf(fn.TeardownFn())
+	u.zero = reflect.Zero(fn.MergeAccumulatorsFn().Ret[0].T).Interface()
+	setup := methodOf(fn.SetupFn())
+	_, err = setup.call(ctx, nil)
+	return err
+}
+
+func (u *userFn) close(ctx context.Context) error {
+	_, err := u.teardown.call(ctx, nil)
+	return err
+}
+
+// start returns an accumulator of one value.
+func (u *userFn) start(ctx context.Context, key, value any) (any, error) {
+	if u.add.Fn == nil {
+		return value, nil
+	}
+	accumulator, err := u.create.call(ctx, u.zero, key)
+	if err != nil {
+		return nil, err
+	}
+	return u.addInput(ctx, accumulator, key, value)
+}
+
+func (u *userFn) addInput(ctx context.Context, accumulator, key, value any) (any, error) {
+	if u.add.Fn == nil {
+		return u.merge.call(ctx, nil, accumulator, value)
+	}
+	if u.convertInput == nil {
+		u.convertInput = exec.ConvertFn(reflect.TypeOf(value), u.add.Param[len(u.add.Param)-1].T)
+	}
+	if value = u.convertInput(value); u.add.values == 3 {
+		return u.add.call(ctx, nil, accumulator, key, value)
+	}
+	return u.add.call(ctx, nil, accumulator, value)
+}
+
+// mergeAll merges a group, which is never empty.
+func (u *userFn) mergeAll(ctx context.Context, accumulators func(*beam.Z) bool) (merged any, err error) {
+	var next beam.Z
+	accumulators(&next)
+	for merged = next; err == nil && accumulators(&next); {
+		merged, err = u.merge.call(ctx, nil, merged, next)
+	}
+	return merged, err
+}
+
+// A method is one of a CombineFn's, with or without a context and an error. Fn is nil if the CombineFn lacks it.
+type method struct {
+	*funcx.Fn
+	values int              // parameters other than the context
+	binary reflectx.Func2x1 // set for the usual shape, which is called without allocating
+}
+
+func methodOf(fn *funcx.Fn) method {
+	if fn == nil {
+		return method{}
+	}
+	m := method{Fn: fn, values: len(fn.Params(funcx.FnValue))}
+	if m.values == 2 && len(fn.Param) == 2 && len(fn.Ret) == 1 {
+		m.binary = reflectx.ToFunc2x1(fn.Fn)
+	}
+	return m
+}
+
+// call passes as many of args as the method takes. It returns absent if there is no such method.
+func (m *method) call(ctx context.Context, absent any, args ...any) (result any, err error) {
+	switch {
+	case m.binary != nil:
+		return m.binary.Call2x1(args[0], args[1]), nil
+	case m.Fn == nil:
+		return absent, nil
+	}
+	in := make([]any, 0, len(m.Param))
+	if _, ok := m.Context(); ok {
+		in = append(in, ctx)
+	}
+	for i, out := range m.Fn.Fn.Call(append(in, args[:m.values]...)) {
+		if m.Ret[i].Kind == funcx.RetError {
+			err, _ = out.(error)
+		} else {
+			result = out
+		}
+	}
+	return result, err
+}

@@ -1,0 +1,149 @@
+package geo
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/trackbeam/trackbeam/internal/track"
+	"github.com/trackbeam/trackbeam/transforms/columnar"
+	"github.com/trackbeam/trackbeam/transforms/internal/reject"
+	"github.com/trackbeam/trackbeam/transforms/lag"
+)
+
+// TotalsSchema returns the columns of Summary.Totals. extent_m is the diagonal of the box around the kept fixes.
+func TotalsSchema() columnar.Schema {
+	return columnar.Schema{
+		{Name: "city", Kind: columnar.String, Nullable: true},
+		{Name: "id", Kind: columnar.String},
+		{Name: "total_km", Kind: columnar.Float64},
+		{Name: "total_records", Kind: columnar.Int64},
+		{Name: "stuck_count", Kind: columnar.Int64},
+		{Name: "teleport_count", Kind: columnar.Int64},
+		{Name: "average_speed", Kind: columnar.Float64, Nullable: true},
+		{Name: "extent_m", Kind: columnar.Float64},
+	}
+}
+
+// FixesSchema returns the columns of Summary.Fixes. Those of the step are null for a first or a filled fix.
+func FixesSchema() columnar.Schema {
+	return columnar.Schema{
+		{Name: "city", Kind: columnar.String, Nullable: true},
+		{Name: "id", Kind: columnar.String},
+		{Name: "time", Kind: columnar.Timestamp},
+		{Name: "lat", Kind: columnar.Float64},
+		{Name: "lon", Kind: columnar.Float64},
+		{Name: "km", Kind: columnar.Float64, Nullable: true},
+		{Name: "seconds", Kind: columnar.Float64, Nullable: true},
+		{Name: "speed", Kind: columnar.Float64, Nullable: true},
+		{Name: "stuck", Kind: columnar.Bool},
+		{Name: "gap", Kind: columnar.Bool},
+		{Name: "teleport", Kind: columnar.Bool},
+		{Name: "filled", Kind: columnar.Bool},
+	}
+}
+
+// RejectedSchema returns the columns of rejected rows, whether Summarize or a source rejected them.
+func RejectedSchema() columnar.Schema { return reject.Schema() }
+
+// A totalsTable collects the rows of TotalsSchema in memory that it reuses.
+type totalsTable struct {
+	cities                  []uint32
+	ids                     columnar.Text
+	km, speed, extent       []float64
+	fixes, stuck, teleports []int64
+	noSpeed                 []bool
+}
+
+func (t *totalsTable) reset() {
+	t.ids.Reset()
+	*t = totalsTable{t.cities[:0], t.ids, t.km[:0], t.speed[:0], t.extent[:0], t.fixes[:0], t.stuck[:0], t.teleports[:0], t.noSpeed[:0]}
+}
+
+func (t *totalsTable) add(id []byte, city uint32, sums *track.Sums) error {
+	if sums.Overflowed() {
+		return fmt.Errorf("id %q covers more than 9e9 km, the most that can be added up; lower the maximum speed", id)
+	}
+	speed, known := sums.AverageSpeed()
+	t.ids.Append(id)
+	t.cities, t.km = append(t.cities, city), append(t.km, sums.Total().Km())
+	t.fixes, t.stuck, t.teleports = append(t.fixes, sums.Fixes), append(t.stuck, sums.Stuck), append(t.teleports, sums.Teleports)
+	t.speed, t.noSpeed = append(t.speed, speed), append(t.noSpeed, !known)
+	t.extent = append(t.extent, float64(sums.Min.MicrometresTo(sums.Max))/1e6)
+	return nil
+}
+
+func (t *totalsTable) batch(cities []string) *columnar.Batch {
+	return withFields(TotalsSchema(), []columnar.Column{
+		cityColumn(cities, slices.Clone(t.cities)),
+		{Text: columnar.Text{Data: slices.Clone(t.ids.Data), Offsets: slices.Clone(t.ids.Offsets)}},
+		{Floats: slices.Clone(t.km)},
+		{Ints: slices.Clone(t.fixes)},
+		{Ints: slices.Clone(t.stuck)},
+		{Ints: slices.Clone(t.teleports)},
+		{Floats: slices.Clone(t.speed), Nulls: slices.Clone(t.noSpeed)},
+		{Floats: slices.Clone(t.extent)},
+	})
+}
+
+// A fixesTable collects the rows of FixesSchema.
+type fixesTable struct {
+	ids                                  columnar.Text
+	cities, owners                       []uint32
+	times                                []int64
+	lats, lons, km, seconds, speed       []float64
+	noStep, stuck, gap, teleport, filled []bool
+}
+
+// add lists what c made of a track, in order of time.
+func (t *fixesTable) add(of lag.Track[Point], c *track.Cleaner) {
+	t.ids.Append(of.Key)
+	for fix := range c.Fixes {
+		var km, seconds, speed float64
+		if fix.HasStep {
+			km, seconds, speed = fix.Step.Km(), fix.Step.Seconds(), fix.Step.Speed()
+		}
+		t.cities, t.owners, t.times = append(t.cities, fix.City), append(t.owners, uint32(t.ids.Len()-1)), append(t.times, of.Rows[fix.Row].Time)
+		t.lats, t.lons = append(t.lats, fix.Lat), append(t.lons, fix.Lon)
+		t.km, t.seconds, t.speed = append(t.km, km), append(t.seconds, seconds), append(t.speed, speed)
+		t.noStep, t.filled = append(t.noStep, !fix.HasStep), append(t.filled, fix.Filled)
+		t.stuck, t.gap, t.teleport = append(t.stuck, fix.Stuck), append(t.gap, fix.Gap), append(t.teleport, fix.Teleport)
+	}
+}
+
+func (t *fixesTable) batch(cities []string) *columnar.Batch {
+	if len(t.times) == 0 {
+		return nil
+	}
+	return withFields(FixesSchema(), []columnar.Column{
+		cityColumn(cities, t.cities),
+		{Dictionary: true, Text: t.ids, Codes: t.owners},
+		{Ints: t.times},
+		{Floats: t.lats},
+		{Floats: t.lons},
+		{Floats: t.km, Nulls: t.noStep},
+		{Floats: t.seconds, Nulls: t.noStep},
+		{Floats: t.speed, Nulls: t.noStep},
+		{Bools: t.stuck},
+		{Bools: t.gap},
+		{Bools: t.teleport},
+		{Bools: t.filled},
+	})
+}
+
+func cityColumn(cities []string, codes []uint32) columnar.Column {
+	column := columnar.Column{Dictionary: true, Text: columnar.TextOf(cities...), Codes: codes}
+	if slices.Contains(codes, 0) {
+		column.Nulls = make([]bool, len(codes))
+		for i, code := range codes {
+			column.Nulls[i] = code == 0
+		}
+	}
+	return column
+}
+
+func withFields(schema columnar.Schema, columns []columnar.Column) *columnar.Batch {
+	for i := range columns {
+		columns[i].Field = schema[i]
+	}
+	return &columnar.Batch{Columns: columns}
+}

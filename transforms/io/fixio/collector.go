@@ -1,0 +1,217 @@
+package fixio
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"github.com/trackbeam/trackbeam/internal/parse"
+	"github.com/trackbeam/trackbeam/internal/progress"
+	"github.com/trackbeam/trackbeam/internal/text"
+	"github.com/trackbeam/trackbeam/internal/track"
+	"github.com/trackbeam/trackbeam/transforms/columnar"
+	"github.com/trackbeam/trackbeam/transforms/geo"
+	"github.com/trackbeam/trackbeam/transforms/internal/reject"
+	"github.com/trackbeam/trackbeam/transforms/lag"
+)
+
+// A block is cut at these sizes. The rows fit a shared cache, and no element grows large.
+const (
+	blockRows      = 1 << 18
+	blockTextBytes = 16 << 20
+)
+
+// A harvest is what a collector makes of some rows.
+type harvest struct {
+	block    *geo.Block
+	rejected *columnar.Batch
+	census   *Census
+}
+
+// decoded is a batch of rows as each format delivers it.
+type decoded struct {
+	ids, cities []uint32 // codes in the collector's dictionaries
+	times       []int64
+	lats, lons  []float64
+	unreadable  []bool
+}
+
+// An origin tells where the rows of a decoded batch came from.
+type origin interface {
+	// describe returns a row's position and text, and whether its cells could not be told apart.
+	describe(row int) (position int64, text string, broken bool)
+}
+
+// A collector applies rule 1 to decoded rows, and builds blocks of those that pass.
+type collector struct {
+	ctx   context.Context //nolint:containedctx // lives for one chunk
+	zone  *parse.Zone
+	yield func(harvest)
+	file  *File
+
+	decoded
+	idTexts, cityTexts text.Dictionary
+	generation         int // of the dictionaries
+
+	idFaults []track.Reason // by code
+	spelt    []spelling     // by code
+	builder  lag.Builder[geo.Point]
+	rejected *columnar.Batch
+	census   *Census
+}
+
+type spelling struct {
+	tag   uint32
+	fault track.Reason
+	rows  int64
+}
+
+func (c *collector) start(ctx context.Context, location *time.Location, yield func(harvest)) {
+	c.ctx, c.zone, c.yield = ctx, parse.NewZone(location), yield
+	c.reset()
+}
+
+func (c *collector) reset() {
+	c.idTexts.Reset()
+	c.cityTexts.Reset()
+	c.generation++
+	c.idFaults, c.spelt, c.rejected, c.census = c.idFaults[:0], c.spelt[:0], nil, new(Census)
+}
+
+// expect makes room for about so many more rows.
+func (c *collector) expect(rows int64) {
+	c.builder.Grow(int(min(rows, int64(blockRows+blockRows/8-c.builder.Len()))))
+}
+
+// begin readies c.decoded for n rows, and fills the columns that the file lacks.
+func (c *collector) begin(n int) {
+	c.ids, c.cities, c.times = resize(c.ids, n), resize(c.cities, n), resize(c.times, n)
+	c.lats, c.lons, c.unreadable = resize(c.lats, n), resize(c.lons, n), resize(c.unreadable, n)
+	clear(c.unreadable)
+	if c.file.Layout.Places[cityRole] < 0 {
+		clear(c.cities)
+	}
+	if c.file.Layout.Places[idRole] < 0 {
+		id := c.idTexts.Code(bytes.ToValidUTF8([]byte(c.file.ID), []byte("\ufffd")))
+		for i := range c.ids {
+			c.ids[i] = id
+		}
+	}
+}
+
+func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
+
+// parseCells decodes the column of a role from text.
+func (c *collector) parseCells(r role, cells text.Cells) {
+	switch r {
+	case idRole:
+		c.idTexts.Codes(cells, c.ids)
+	case cityRole:
+		c.cityTexts.Codes(cells, c.cities)
+	case timeRole:
+		c.zone.Times(cells, c.times, c.unreadable)
+	default:
+		parse.Degrees(cells, c.degrees(r), c.unreadable)
+	}
+}
+
+func (c *collector) degrees(r role) []float64 {
+	if r == latRole {
+		return c.lats
+	}
+	return c.lons
+}
+
+// collect takes the rows of c.decoded.
+func (c *collector) collect(from origin) error {
+	c.learnTexts()
+	ids, idFaults, spelt := c.ids, c.idFaults, c.spelt
+	cities, times, lats, lons, unreadable := c.cities[:len(ids)], c.times[:len(ids)], c.lats[:len(ids)], c.lons[:len(ids)], c.unreadable[:len(ids)]
+	c.builder.Grow(len(ids))
+	for i, id := range ids {
+		city, point := &spelt[cities[i]], geo.Point{Lat: lats[i] + 0, Lon: lons[i] + 0} // adding 0 makes -0 into 0
+		if reason := track.Fault(unreadable[i] || city.fault != track.None, idFaults[id], times[i] == parse.NoTime, point); reason != track.None {
+			c.reject(i, reason, from)
+			continue
+		}
+		city.rows++
+		c.builder.Add(id, lag.Row[geo.Point]{Time: times[i], Tag: city.tag, Value: point})
+	}
+	c.census.file(c.file.Path).Rows += int64(len(ids))
+	if c.builder.Len() >= blockRows || len(c.idTexts.Data)+len(c.cityTexts.Data) >= blockTextBytes || c.rejected != nil && c.rejected.Size() >= blockTextBytes {
+		c.flush()
+	}
+	return c.ctx.Err()
+}
+
+// learnTexts trims and judges the ids and cities that are new, once each.
+func (c *collector) learnTexts() {
+	for code := len(c.idFaults); code < c.idTexts.Len(); code++ {
+		id, fault := bytes.TrimSpace(c.idTexts.At(code)), track.None
+		if !utf8.Valid(id) {
+			fault = track.Unreadable
+		} else if len(id) == 0 {
+			fault = track.MissingID
+		}
+		c.builder.Key(id) // its codes count up like the dictionary's
+		c.idFaults = append(c.idFaults, fault)
+	}
+	for code := len(c.spelt); code < c.cityTexts.Len(); code++ {
+		if name := c.cityTexts.At(code); utf8.Valid(name) {
+			c.spelt = append(c.spelt, spelling{tag: c.builder.Tag(track.FoldCity(string(name)))})
+		} else {
+			c.spelt = append(c.spelt, spelling{fault: track.Unreadable})
+		}
+	}
+}
+
+func (c *collector) reject(i int, reason track.Reason, from origin) {
+	row := reject.Row{
+		Reason: reason, Time: c.times[i], Point: geo.Point{Lat: c.lats[i], Lon: c.lons[i]}, File: c.file.Path,
+		ID: string(bytes.TrimSpace(c.idTexts.At(int(c.ids[i])))), City: string(bytes.TrimSpace(c.cityTexts.At(int(c.cities[i])))),
+	}
+	var broken bool
+	row.Position, row.Text, broken = from.describe(i)
+	c.rejected = row.AppendTo(c.rejected)
+
+	file := c.census.file(c.file.Path)
+	r := file.Rejected[reason.String()]
+	if r.Rows++; r.Rows == 1 {
+		r.Position, r.Text, r.Advice = row.Position, shorten(row.Text, 120), advise(&row, broken, c.file.Columns)
+	}
+	file.Rejected[reason.String()] = r
+}
+
+func (c *collector) flush() {
+	for code, s := range c.spelt {
+		if name := bytes.TrimSpace(c.cityTexts.At(code)); s.rows > 0 && len(name) > 0 {
+			c.census.spell(string(name), s.rows)
+		}
+	}
+	h := harvest{c.builder.Build(), c.rejected, c.census}
+	c.reset()
+	progress.Report(c.ctx, progress.RowsRead, int64(h.block.Len()))
+	c.yield(h)
+}
+
+// advise names the likely cause of many rows like this one.
+func advise(row *reject.Row, broken bool, columns Columns) string {
+	column := func(r role) string { return fmt.Sprintf("%q (%s)", *columns.of(r), r.flag()) }
+	switch {
+	case broken:
+		return "its cells do not line up with the header; check the file's delimiters and quotes"
+	case !utf8.ValidString(row.ID + row.City):
+		return "its text is not UTF-8; save the file in that encoding"
+	case row.Reason == track.MissingID:
+		return "check that the id is in " + column(idRole)
+	case row.Time == parse.NoTime:
+		return "check that " + column(timeRole) + " holds ISO 8601 times or time since 1970"
+	case row.Reason == track.OutOfRange && math.Abs(row.Lat) <= 180 && math.Abs(row.Lon) <= 90:
+		return fmt.Sprintf("latitude and longitude look swapped; try --lat-column %q --lon-column %q", columns.Lon, columns.Lat)
+	}
+	return "check that " + column(latRole) + " and " + column(lonRole) + " hold decimal degrees"
+}

@@ -1,0 +1,135 @@
+// Package fixio reads GPS fixes from CSV and Parquet files into blocks.
+//
+// Inspect lists the files and chooses their columns before the pipeline starts, so that a mistake costs no time.
+// Read then takes them in byte ranges and row groups, and rejects the rows that cannot be a fix.
+package fixio
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/sdf"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/io/rtrackers/offsetrange"
+
+	"github.com/trackbeam/trackbeam/internal/cores"
+	"github.com/trackbeam/trackbeam/internal/fault"
+	"github.com/trackbeam/trackbeam/internal/tally"
+	"github.com/trackbeam/trackbeam/internal/wire"
+	"github.com/trackbeam/trackbeam/transforms/columnar"
+	"github.com/trackbeam/trackbeam/transforms/combine"
+	"github.com/trackbeam/trackbeam/transforms/geo"
+	"github.com/trackbeam/trackbeam/transforms/internal/check"
+	"github.com/trackbeam/trackbeam/transforms/redistribute"
+)
+
+type addCensusFn = tally.Fn[Census, *Census]
+
+func init() {
+	wire.Register[assignment]()
+	wire.Register[Census]()
+	for _, fn := range []any{&readFn{}, &addCensusFn{}, &spellFn{}} {
+		beam.RegisterDoFn(fn)
+	}
+}
+
+// Params say what to read.
+type Params struct {
+	Inputs   []string // local files, folders and globs
+	Exclude  string   // an output folder, whose results are passed over if those folders or globs hold them
+	Columns  Columns  // any that are not to be recognised by name
+	Timezone string   // the IANA zone of times without an offset; UTC if empty
+	// ChunkBytes is how much of a file one core takes at a time. It never changes a result, and 0 chooses it by the
+	// size of the input.
+	ChunkBytes int64
+}
+
+// Validate reports a parameter that makes no sense. It does not look at the files.
+func (p Params) Validate() error {
+	if len(p.Inputs) == 0 {
+		return errors.New("no input: name a file, a folder or a glob with --input")
+	}
+	if p.ChunkBytes < 0 {
+		return fmt.Errorf("ChunkBytes is %d; it must not be negative", p.ChunkBytes)
+	}
+	if _, err := time.LoadLocation(p.Timezone); err != nil || p.Timezone == "Local" { // workers have other local zones
+		return fmt.Errorf("unknown time zone %q: give --timezone a name such as Europe/Paris", p.Timezone)
+	}
+	return nil
+}
+
+// Fixes are what Read makes of a Source.
+type Fixes struct {
+	Blocks   beam.PCollection // *geo.Block
+	Rejected beam.PCollection // *columnar.Batch of geo.RejectedSchema
+	Census   beam.PCollection // one *Census
+}
+
+// Read reads the files that Inspect found.
+func Read(s beam.Scope, source *Source) Fixes {
+	const t = check.Transform("fixio.Read")
+	if source == nil || len(source.Files) == 0 {
+		t.Failf("the source has no files; get one from fixio.Inspect")
+	}
+	s = s.Scope(string(t))
+	assignments := redistribute.Arbitrarily(s, beam.CreateList(s, source.assignments()))
+	censuses, blocks, rejected := beam.ParDo3(s, &readFn{Timezone: source.params.Timezone}, assignments)
+	censuses = beam.Flatten(s, beam.Create(s, &Census{}), censuses)
+	return Fixes{blocks, rejected, combine.Globally(s, &addCensusFn{}, censuses, combine.Auto())}
+}
+
+// readFn is a splittable DoFn over the chunks of an assignment. It claims one whenever a core is free.
+type readFn struct {
+	Timezone string
+	location *time.Location
+}
+
+func (fn *readFn) Setup() (err error) {
+	fn.location, err = time.LoadLocation(fn.Timezone)
+	return fault.Mark(err)
+}
+
+func (*readFn) CreateInitialRestriction(a *assignment) offsetrange.Restriction {
+	return offsetrange.Restriction{End: int64(len(a.Chunks))}
+}
+
+func (*readFn) SplitRestriction(_ *assignment, r offsetrange.Restriction) []offsetrange.Restriction {
+	return []offsetrange.Restriction{r} // assignments are the first split
+}
+
+func (*readFn) RestrictionSize(a *assignment, r offsetrange.Restriction) (bytes float64) {
+	for _, chunk := range a.Chunks[r.Start:r.End] {
+		for _, span := range chunk {
+			bytes += float64(span.Bytes)
+		}
+	}
+	return bytes
+}
+
+func (*readFn) CreateTracker(r offsetrange.Restriction) *sdf.LockRTracker {
+	return sdf.NewLockRTracker(offsetrange.NewTracker(r))
+}
+
+func (fn *readFn) ProcessElement(ctx context.Context, tracker *sdf.LockRTracker, a *assignment,
+	census func(*Census), blocks func(*geo.Block), rejected func(*columnar.Batch),
+) error {
+	next := tracker.GetRestriction().(offsetrange.Restriction).Start
+	return fault.Mark(cores.Stream(func() cores.Task[harvest] {
+		if !tracker.TryClaim(next) {
+			return nil
+		}
+		chunk := a.Chunks[next]
+		next++
+		return func(yield func(harvest)) error { return readChunk(ctx, a.Files, chunk, fn.location, yield) }
+	}, func(h harvest) {
+		h.census.report(ctx)
+		if census(h.census); h.block.Len() > 0 {
+			blocks(h.block)
+		}
+		if h.rejected != nil {
+			rejected(h.rejected)
+		}
+	}))
+}

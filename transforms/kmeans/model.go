@@ -1,0 +1,95 @@
+package kmeans
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// FormatVersion is the version of the JSON form of a Model.
+const FormatVersion = 1
+
+// A Model assigns rows to clusters. A feature x is scaled to (x − Mean) / Deviation, or to 0 if Deviation is 0, and a row
+// belongs to the nearest centroid in that space. A model that was fitted on no rows has no clusters.
+type Model struct {
+	FormatVersion int         `json:"format_version"`
+	Features      []string    `json:"features"`
+	Scaling       Scaling     `json:"scaling"`
+	Centroids     [][]float64 `json:"centroids"`        // by cluster and feature, in the features' own units
+	Labels        []string    `json:"labels,omitempty"` // by cluster; Fit leaves them to the caller
+
+	// What the fit found. Means differ from Centroids by the last round's move.
+	Sizes   []int64     `json:"sizes"`
+	Means   [][]float64 `json:"means"`
+	Inertia float64     `json:"inertia"` // the sum of squared distances, in the scaled space
+	Rounds  int         `json:"rounds"`
+}
+
+// Scaling holds a value for each feature.
+type Scaling struct {
+	Mean      []float64 `json:"mean"`
+	Deviation []float64 `json:"deviation"`
+}
+
+func (s Scaling) scale(feature int, x float64) float64 {
+	if s.Deviation[feature] == 0 {
+		return 0
+	}
+	return (x - s.Mean[feature]) / s.Deviation[feature]
+}
+
+func (s Scaling) apply(feature int, values []float64) {
+	for i, x := range values {
+		values[i] = s.scale(feature, x)
+	}
+}
+
+func (s Scaling) unscale(point []float64) []float64 {
+	out := make([]float64, len(point))
+	for d, z := range point {
+		out[d] = s.Mean[d] + float64(z*s.Deviation[d])
+	}
+	return out
+}
+
+func (m *Model) scaledCentroids() []float64 {
+	var scaled []float64
+	for _, centroid := range m.Centroids {
+		for d, x := range centroid {
+			scaled = append(scaled, m.Scaling.scale(d, x))
+		}
+	}
+	return scaled
+}
+
+// MarshalJSON writes empty lists as such, which a trip through a runner may have turned to nil.
+func (m Model) MarshalJSON() ([]byte, error) {
+	type plain Model
+	if len(m.Centroids) == 0 {
+		m.Centroids, m.Means, m.Sizes = [][]float64{}, [][]float64{}, []int64{}
+	}
+	return json.Marshal(plain(m))
+}
+
+// ParseModel reads a model from JSON and checks it.
+func ParseModel(data []byte) (*Model, error) {
+	m := new(Model)
+	if err := json.Unmarshal(data, m); err != nil {
+		return nil, fmt.Errorf("not a model: %w", err)
+	}
+	dims := len(m.Features)
+	switch {
+	case m.FormatVersion > FormatVersion:
+		return nil, fmt.Errorf("the model has format version %d, and this Trackbeam reads up to %d; upgrade it", m.FormatVersion, FormatVersion)
+	case m.FormatVersion < 1 || dims == 0:
+		return nil, errors.New("not a model: it has no format_version or no features")
+	case len(m.Scaling.Mean) != dims || len(m.Scaling.Deviation) != dims || slices.Min(m.Scaling.Deviation) < 0:
+		return nil, errors.New("the model's scaling needs a mean and a deviation of 0 or more for each feature")
+	case slices.ContainsFunc(m.Centroids, func(c []float64) bool { return len(c) != dims }):
+		return nil, errors.New("the model's centroids need a value for each feature")
+	case len(m.Labels) != 0 && len(m.Labels) != len(m.Centroids):
+		return nil, errors.New("the model needs a label for each centroid")
+	}
+	return m, nil
+}
