@@ -36,7 +36,9 @@ func audit(s beam.Scope, source *fixio.Source, census, tally beam.PCollection, c
 	if i := slices.IndexFunc(source.Files, func(f fixio.File) bool { return f.Format != fixio.Empty }); i >= 0 {
 		fn.Columns = source.Files[i].Columns
 	}
-	return beam.ParDo(s.Scope("Audit"), fn, census, beam.SideInput{Input: tally})
+	// With the census as its main input, Prism would fuse the audit with the census and then wait for it in a circle.
+	s = s.Scope("Audit")
+	return beam.ParDo(s, fn, beam.Impulse(s), beam.SideInput{Input: census}, beam.SideInput{Input: tally})
 }
 
 type auditFn struct {
@@ -44,7 +46,7 @@ type auditFn struct {
 	Columns          fixio.Columns // of the first file
 }
 
-func (fn *auditFn) ProcessElement(census *fixio.Census, tallies func(**geo.Tally) bool) (*account, error) {
+func (fn *auditFn) ProcessElement(_ []byte, census *fixio.Census, tallies func(**geo.Tally) bool) (*account, error) {
 	t := new(geo.Tally)
 	tallies(&t) // there is none if no row got that far
 	rows := Rows{Kept: t.Kept, Filled: t.Filled, Rejected: map[string]int64{
