@@ -24,45 +24,59 @@ func InRange(micros int64) bool { return minTime <= micros && micros <= maxTime 
 
 // Times reads each cell with Time, and marks in bad those that fail.
 func (z *Zone) Times(cells text.Cells, out []int64, bad []bool) {
-	const clockAt, tailAt = len("2006-01-02T"), len("2006-01-02T15:04:05")
-	// Most cells differ from the one before only in the time of day.
-	var last struct {
-		length               uint32
-		date, day, tail, cut uint64
-		midnight             int64
-		local                bool
-	}
-	last.length = math.MaxUint32
-	buf, word := cells.Padded(), binary.LittleEndian.Uint64
-	for i, span := range cells.Spans {
-		b := (*[32]byte)(buf[span.Lo : int(span.Lo)+32])
-		sinceMidnight, isClock := clock(word(b[clockAt:]))
-		if !isClock || span.Hi-span.Lo != last.length || word(b[:]) != last.date || word(b[3:]) != last.day || word(b[tailAt:])&last.cut != last.tail {
-			cell := cells.At(i)
-			micros, local, ok := iso(cell)
-			if !ok || !isClock || len(cell) < tailAt || len(cell) > tailAt+8 {
-				if out[i], ok = z.finish(cell, micros, local, ok); !ok {
-					bad[i] = true
-				}
-				continue
-			}
-			last.length, last.date, last.day, last.cut = uint32(len(cell)), word(b[:]), word(b[3:]), 1<<(8*(len(cell)-tailAt))-1
-			last.tail, last.midnight, last.local = word(b[tailAt:])&last.cut, micros-sinceMidnight, local
+	buf, out := cells.Padded(), out[:len(cells.Spans)]
+	for i := 0; i < len(out); {
+		cell := cells.At(i)
+		micros, local, isISO := iso(cell)
+		var ok bool
+		if out[i], ok = z.finish(cell, micros, local, isISO); !ok {
+			bad[i] = true
 		}
-		if out[i] = last.midnight + sinceMidnight; last.local {
-			out[i] = z.Instant(out[i])
+		if i++; !isISO || len(cell) < tailAt || len(cell) > tailAt+8 {
+			continue
 		}
+		alike := out[i:][:sameDay(buf, cells.Spans[i-1:], micros, out[i:])]
+		for j := 0; local && j < len(alike); j++ {
+			alike[j] = z.Instant(alike[j])
+		}
+		i += len(alike)
 	}
 }
 
+const clockAt, tailAt = len("2006-01-02T"), len("2006-01-02T15:04:05")
+
+// sameDay reads the cells after the first for as long as they differ from it only in hh:mm:ss, as most do, and returns
+// how many it read. The first is an ISO time of the given value.
+func sameDay(buf []byte, spans []text.Span, micros int64, out []int64) int {
+	first, length := (*[32]byte)(buf[spans[0].Lo:]), spans[0].Hi-spans[0].Lo
+	sinceMidnight, ok := clock(word(first, clockAt))
+	if !ok {
+		return 0
+	}
+	cut := uint64(1)<<(8*(int(length)-tailAt)) - 1
+	date, day, tail, midnight := word(first, 0), word(first, 3), word(first, tailAt), micros-sinceMidnight
+	spans = spans[1:][:len(out)]
+	for i, span := range spans {
+		b := (*[32]byte)(buf[span.Lo : int(span.Lo)+32])
+		sinceMidnight, ok := clock(word(b, clockAt))
+		if !ok || uint64((span.Hi-span.Lo)^length)|(word(b, 0)^date)|(word(b, 3)^day)|(word(b, tailAt)^tail)&cut != 0 {
+			return i
+		}
+		out[i] = midnight + sinceMidnight
+	}
+	return len(out)
+}
+
+func word(b *[32]byte, at int) uint64 { return binary.LittleEndian.Uint64(b[at:]) }
+
 // clock reads the eight bytes hh:mm:ss as microseconds.
-func clock(word uint64) (int64, bool) {
-	word ^= 0x30303a30303a3030
-	pairs := word&0x00ff0000ff0000ff*10 + word>>8&0x00ff0000ff0000ff
-	h, m, s := pairs&0xff, pairs>>24&0xff, pairs>>48
+func clock(w uint64) (int64, bool) {
+	w ^= 0x30303a30303a3030
+	pairs := (w*10 + w>>8) & 0x00ff0000ff0000ff
 	// The sums carry into a byte's top bit if it is above 9, or above 0 for a colon, or a pair is above 23 or 59.
-	wrong := (word | (word + 0x76767f76767f7676) | (pairs + 0x0044000044000068)) & 0x8080808080808080
-	return int64(h*3600+m*60+s) * second, wrong == 0
+	wrong := (w | (w + 0x76767f76767f7676) | (pairs + 0x0044000044000068)) & 0x8080808080808080
+	// One product adds up 3600 h + 60 m in its top 24 bits.
+	return int64((pairs&0xffffffff*(3600<<40+60<<16))>>40+pairs>>48) * second, wrong == 0
 }
 
 // Time reads an ISO 8601 or SQL time, or a number as Epoch does. It gives NoTime for a missing one.

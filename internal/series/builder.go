@@ -41,11 +41,21 @@ func (b *Builder[V]) Tag(tag string) uint32 {
 
 // Grow makes room for n more rows.
 func (b *Builder[V]) Grow(n int) {
-	if n += len(b.rows); n > cap(b.rows) {
+	if n += len(b.rows); n > min(cap(b.rows), cap(b.owners)) {
 		n = max(n, 2*cap(b.rows))
 		b.rows, b.owners = append(makeLarge[Row[V]](n)[:0], b.rows...), append(make([]uint32, 0, n), b.owners...)
 	}
 }
+
+// Spare returns room for n rows and the codes of their keys. Keep then adds the first so many of them.
+// On a batch of rows, the pair is quicker than Add.
+func (b *Builder[V]) Spare(n int) ([]Row[V], []uint32) {
+	b.Grow(n)
+	return b.rows[len(b.rows):][:n], b.owners[len(b.owners):][:n]
+}
+
+// Keep adds the first n rows of the last Spare.
+func (b *Builder[V]) Keep(n int) { b.rows, b.owners = b.rows[:len(b.rows)+n], b.owners[:len(b.rows)+n] }
 
 // Add adds a row of the key with the given code.
 func (b *Builder[V]) Add(key uint32, row Row[V]) {
@@ -64,16 +74,21 @@ func (b *Builder[V]) Build() *Block[V] {
 		next[key]++
 	}
 	b.layOut(block, next)
-	for i, key := range b.owners {
-		block.rows[next[key]] = b.rows[i]
-		next[key]++
-	}
+	group(block.rows, b.rows, b.owners, next)
 	for track := range block.Tracks {
 		b.sorter.sort(track.Rows, track.Tags)
 	}
 	b.keys.Reset()
 	b.tags, b.rows, b.owners, b.next = tagger{}, b.rows[:0], b.owners[:0], next
 	return block
+}
+
+// group copies rows to the next places of their keys.
+func group[V any](dst, rows []Row[V], owners, next []uint32) {
+	for i, key := range owners[:len(rows)] {
+		dst[next[key]] = rows[i]
+		next[key]++
+	}
 }
 
 // layOut gives the block its runs, and turns each key's count into the place of its first row.

@@ -69,22 +69,49 @@ func (d *Dictionary) Code(s []byte) uint32 {
 }
 
 // Codes sets codes[i] to the code of cell i.
+//
+// The table is often out of cache. Each of its two look-ups gets a short loop of its own, in which the processor can
+// wait for many at once.
 func (d *Dictionary) Codes(cells Cells, codes []uint32) {
+	const tile = 256
+	var digests [tile]digest
 	buf := cells.Padded()
-	codes = codes[:len(cells.Spans)]
-	for i, span := range cells.Spans {
-		n := span.Hi - span.Lo
-		if n > maxShort {
-			codes[i] = d.Code(buf[span.Lo:span.Hi])
-			continue
+	for lo := 0; lo < len(cells.Spans); lo += tile {
+		spans := cells.Spans[lo:min(lo+tile, len(cells.Spans))]
+		wanted, codes := digests[:len(spans)], codes[lo:][:len(spans)]
+		digestAll(buf, spans, wanted, codes, uint64(len(d.slots)-1))
+		slots := d.slots
+		for i, slot := range codes {
+			codes[i] = slots[slot]
 		}
-		want := shortDigest((*[16]byte)(buf[span.Lo:int(span.Lo)+16]), n)
-		code := d.slots[want.hash()&uint64(len(d.slots)-1)]
-		if d.digests[code] != want {
-			code = d.find(want, buf[span.Lo:span.Hi])
+		for _, i := range misses(d.digests, wanted, codes, new([tile]uint8)) {
+			if s := buf[spans[i].Lo:spans[i].Hi]; len(s) > maxShort {
+				codes[i] = d.Code(s)
+			} else {
+				codes[i] = d.find(wanted[i], s)
+			}
 		}
-		codes[i] = code
 	}
+}
+
+// digestAll gives each cell's digest and first slot. A long cell gets a digest that matches none.
+func digestAll(buf []byte, spans []Span, digests []digest, slots []uint32, mask uint64) {
+	digests, slots = digests[:len(spans)], slots[:len(spans)]
+	for i, span := range spans {
+		want := shortDigest((*[16]byte)(buf[span.Lo:int(span.Lo)+16]), min(span.Hi-span.Lo, maxShort+1))
+		digests[i], slots[i] = want, uint32(want.hash()&mask)
+	}
+}
+
+// misses lists the places where the code is not that of the wanted digest.
+func misses(known, wanted []digest, codes []uint32, list *[256]uint8) []uint8 {
+	n := 0
+	for i, code := range codes[:len(wanted)] {
+		list[uint8(n)] = uint8(i)
+		difference := (known[code].lo ^ wanted[i].lo) | (known[code].hi ^ wanted[i].hi)
+		n += int((difference | -difference) >> 63)
+	}
+	return list[:n]
 }
 
 func (d *Dictionary) find(want digest, s []byte) uint32 {

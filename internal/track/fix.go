@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/trackbeam/trackbeam/internal/parse"
 	"github.com/trackbeam/trackbeam/internal/series"
 	"github.com/trackbeam/trackbeam/internal/sphere"
 )
@@ -59,13 +60,13 @@ func (r Reason) String() string {
 }
 
 // Fault applies rule 1. The fault of the id is None, Unreadable or MissingID.
-func Fault(unreadable bool, ofID Reason, noTime bool, p Point) Reason {
+func Fault(badCell, badCity bool, ofID Reason, time int64, p Point) Reason {
 	switch {
-	case unreadable:
+	case badCell || badCity:
 		return Unreadable
 	case ofID != None:
 		return ofID
-	case noTime:
+	case time == parse.NoTime:
 		return MissingTime
 	case p.Lat > 90 || p.Lat < -90 || p.Lon > 180 || p.Lon < -180:
 		return OutOfRange

@@ -65,9 +65,9 @@ type collector struct {
 }
 
 type spelling struct {
-	tag   uint32
-	fault track.Reason
-	rows  int64
+	tag        uint32
+	unreadable bool
+	rows       int64
 }
 
 func (c *collector) start(ctx context.Context, location *time.Location, yield func(harvest)) {
@@ -129,23 +129,37 @@ func (c *collector) degrees(r role) []float64 {
 // collect takes the rows of c.decoded.
 func (c *collector) collect(from origin) error {
 	c.learnTexts()
-	ids, idFaults, spelt := c.ids, c.idFaults, c.spelt
-	cities, times, lats, lons, unreadable := c.cities[:len(ids)], c.times[:len(ids)], c.lats[:len(ids)], c.lons[:len(ids)], c.unreadable[:len(ids)]
-	c.builder.Grow(len(ids))
-	for i, id := range ids {
-		city, point := &spelt[cities[i]], geo.Point{Lat: lats[i] + 0, Lon: lons[i] + 0} // adding 0 makes -0 into 0
-		if reason := track.Fault(unreadable[i] || city.fault != track.None, idFaults[id], times[i] == parse.NoTime, point); reason != track.None {
-			c.reject(i, reason, from)
-			continue
+	for next := 0; next < len(c.ids); {
+		passed, reason := c.pass(next)
+		if next += passed; reason != track.None {
+			c.reject(next, reason, from)
+			next++
 		}
-		city.rows++
-		c.builder.Add(id, lag.Row[geo.Point]{Time: times[i], Tag: city.tag, Value: point})
 	}
-	c.census.file(c.file.Path).Rows += int64(len(ids))
+	c.census.file(c.file.Path).Rows += int64(len(c.ids))
 	if c.builder.Len() >= blockRows || len(c.idTexts.Data)+len(c.cityTexts.Data) >= blockTextBytes || c.rejected != nil && c.rejected.Size() >= blockTextBytes {
 		c.flush()
 	}
 	return c.ctx.Err()
+}
+
+// pass adds the rows from lo to the block until one fails rule 1. It returns how many passed, and why the next did not.
+func (c *collector) pass(lo int) (n int, reason track.Reason) {
+	ids, idFaults, spelt := c.ids[lo:], c.idFaults, c.spelt
+	times, lats, lons := c.times[lo:][:len(ids)], c.lats[lo:][:len(ids)], c.lons[lo:][:len(ids)]
+	rows, keys := c.builder.Spare(len(ids))
+	rows, cities, unreadable := rows[:len(ids)], c.cities[lo:][:len(ids)], c.unreadable[lo:][:len(ids)]
+	for ; n < len(ids); n++ {
+		city, point := &spelt[cities[n]], geo.Point{Lat: lats[n] + 0, Lon: lons[n] + 0} // adding 0 makes -0 into 0
+		if reason = track.Fault(unreadable[n], city.unreadable, idFaults[ids[n]], times[n], point); reason != track.None {
+			break
+		}
+		city.rows++
+		rows[n].Time, rows[n].Tag, rows[n].Value = times[n], city.tag, point
+	}
+	copy(keys, ids[:n])
+	c.builder.Keep(n)
+	return n, reason
 }
 
 // learnTexts trims and judges the ids and cities that are new, once each.
@@ -164,7 +178,7 @@ func (c *collector) learnTexts() {
 		if name := c.cityTexts.At(code); utf8.Valid(name) {
 			c.spelt = append(c.spelt, spelling{tag: c.builder.Tag(track.FoldCity(string(name)))})
 		} else {
-			c.spelt = append(c.spelt, spelling{fault: track.Unreadable})
+			c.spelt = append(c.spelt, spelling{unreadable: true})
 		}
 	}
 }

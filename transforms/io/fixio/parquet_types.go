@@ -161,16 +161,16 @@ type degreeDecoder[T float32 | float64] struct {
 }
 
 func (d *degreeDecoder[T]) decode(into *collector, n int) error {
+	degrees := into.degrees(d.role)[:n]
+	batch, inPlace := any(&d.batch).(*[]float64)
+	if inPlace {
+		*batch = degrees
+	}
 	if err := d.read(n); err != nil {
 		return err
 	}
-	degrees := into.degrees(d.role)[:n]
-	if same, ok := any(&d.batch).(*[]float64); ok {
-		copy(degrees, *same)
-	} else {
-		for i, v := range d.batch {
-			degrees[i] = float64(v)
-		}
+	for i := 0; !inPlace && i < n; i++ {
+		degrees[i] = float64(d.batch[i])
 	}
 	for _, row := range d.nulls {
 		degrees[row] = math.NaN()
@@ -188,9 +188,9 @@ func (d *timestampDecoder) decode(into *collector, n int) error {
 	if err := d.read(n); err != nil {
 		return err
 	}
-	times := into.times[:len(d.batch)]
+	times, unit, local := into.times[:len(d.batch)], d.unit, d.local
 	for i, micros := range d.batch {
-		switch d.unit {
+		switch unit {
 		case schema.TimeUnitMillis:
 			micros = max(min(micros, 1e15), -1e15) * 1000 // still out of range, without overflow
 		case schema.TimeUnitNanos:
@@ -199,7 +199,7 @@ func (d *timestampDecoder) decode(into *collector, n int) error {
 		switch {
 		case !parse.InRange(micros):
 			micros, into.unreadable[i] = parse.NoTime, true
-		case d.local:
+		case local:
 			micros = into.zone.Instant(micros)
 		}
 		times[i] = micros
