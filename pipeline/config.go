@@ -13,13 +13,15 @@ import (
 	"github.com/trackbeam/trackbeam/transforms/io/fixio"
 	"github.com/trackbeam/trackbeam/transforms/io/tableio"
 	"github.com/trackbeam/trackbeam/transforms/kmeans"
+	"github.com/trackbeam/trackbeam/transforms/lag"
 )
 
 // Config is everything that the job can be told. Start from DefaultConfig.
 type Config struct {
-	Source fixio.Params
-	Tracks geo.Params
-	MaxBad float64 // the share of rows of one bad kind that marks a misread file; 1 turns the check off
+	Source  fixio.Params
+	Tracks  geo.Params
+	Shuffle []lag.Option
+	MaxBad  float64 // the share of rows of one bad kind that marks a misread file; 1 turns the check off
 
 	KmWeight, StuckWeight float64 // final_score = total_km × KmWeight − stuck_count × StuckWeight
 	StationaryWithin      float64 // metres; a row whose fixes fit a box with this diagonal is not clustered

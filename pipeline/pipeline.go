@@ -66,7 +66,7 @@ func (j *Job) Expand(s beam.Scope) Outputs {
 
 	// Rule 1 rejects bad rows. Rules 2 to 6 order each id's fixes, clean them and add up their steps.
 	fixes := fixio.Read(s, j.Source)
-	tracks := geo.Summarize(s, fixes.Blocks, c.Tracks, c.Fixes)
+	tracks := geo.Summarize(s, fixes.Blocks, c.Tracks, c.Fixes, c.Shuffle...)
 	account := audit(s, j.Source, fixes.Census, tracks.Tally, c)
 	matrix := score(s, columnar.Rebatch(s, tracks.Totals, matrixBatches), account, c)
 

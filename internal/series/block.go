@@ -13,9 +13,6 @@ import (
 )
 
 // A Value is what a row holds. Compare orders the rows of one key and time, and returns 0 only if they are alike.
-//
-// A value travels as its memory if it holds no pointer. Otherwise it needs the methods of
-// encoding.BinaryAppender and encoding.BinaryUnmarshaler.
 type Value[V any] interface{ Compare(V) int }
 
 // A Row is a value at a time.
@@ -94,7 +91,7 @@ func compareKeys(hashA uint64, keyA []byte, hashB uint64, keyB []byte) int {
 	return bytes.Compare(keyA, keyB)
 }
 
-// compareRows orders two rows of one key. A row without a tag comes after those with one.
+// compareRows orders two rows of one key.
 func compareRows[V Value[V]](a *Row[V], tagA string, b *Row[V], tagB string) int {
 	if a.Time != b.Time {
 		return cmp.Compare(a.Time, b.Time)
@@ -102,10 +99,15 @@ func compareRows[V Value[V]](a *Row[V], tagA string, b *Row[V], tagB string) int
 	if order := a.Value.Compare(b.Value); order != 0 {
 		return order
 	}
-	if tagA == "" || tagB == "" {
-		return len(tagB) - len(tagA)
+	return CompareTags(tagA, tagB)
+}
+
+// CompareTags orders tags by their bytes, with the empty one last.
+func CompareTags(a, b string) int {
+	if a == "" || b == "" {
+		return len(b) - len(a)
 	}
-	return strings.Compare(tagA, tagB)
+	return strings.Compare(a, b)
 }
 
 // tagger numbers tags.

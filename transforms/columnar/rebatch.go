@@ -110,10 +110,14 @@ func (p *pending) flush(ctx context.Context, end beam.EventTime, emit func(beam.
 		return err
 	}
 	*p = pending{}
+	emitBatch(ctx, end, b, emit)
+	return nil
+}
+
+func emitBatch(ctx context.Context, end beam.EventTime, b *Batch, emit func(beam.EventTime, *Batch)) {
 	batchRows.Update(ctx, int64(b.Len()))
 	batchBytes.Update(ctx, int64(b.Size()))
 	emit(end, b)
-	return nil
 }
 
 // fit returns the end of the rows from lo, up to hi, that take at most room bytes, and the bytes that they take.

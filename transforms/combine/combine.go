@@ -61,11 +61,10 @@ func perKey(t check.Transform, s beam.Scope, combineFn any, col beam.PCollection
 		t.Positive("the fan-out", fanout.n)
 	}
 	if fanout.perKey != nil {
-		perKey := t.Func(fanout.perKey)
+		fold.PerKey = t.AnyFunc(fanout.perKey)
 		if takes := reflect.TypeOf(fanout.perKey).In(0); takes != key {
 			t.Failf("the fan-out function takes %v, but the keys are %v", takes, key)
 		}
-		fold.PerKey = &perKey
 	}
 	if strategy.AccumulationMode == window.Accumulating && (fanout.n != 1 || fanout.perKey != nil) {
 		t.Failf("accumulating panes would pass through both stages and count twice; use beam.PanesDiscard or combine.Fixed(1)")

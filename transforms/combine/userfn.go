@@ -43,7 +43,7 @@ func describe(t check.Transform, combineFn any, col beam.PCollection) (u userFn,
 	}
 
 	if kind := reflect.TypeOf(combineFn); kind.Kind() == reflect.Func {
-		u.Func = new(t.Func(combineFn))
+		u.Func = t.AnyFunc(combineFn)
 	} else {
 		kind = reflectx.SkipPtr(kind)
 		t.Registered(kind, "beam.RegisterDoFn(&"+kind.Name()+"{})")

@@ -43,13 +43,13 @@ type Summary struct {
 
 // Summarize cleans a PCollection<*Block> and adds up its steps by city and id, in one shuffle.
 // With listFixes it also lists every kept or filled fix.
-func Summarize(s beam.Scope, blocks beam.PCollection, p Params, listFixes bool) Summary {
+func Summarize(s beam.Scope, blocks beam.PCollection, p Params, listFixes bool, options ...lag.Option) Summary {
 	const t = check.Transform("geo.Summarize")
 	t.Elements(blocks, reflect.TypeFor[*Block]())
 	t.Valid(p.Validate())
 	s = s.Scope(string(t))
 
-	summaries := lag.Windows(s, blocks, summarizer{Rules: p.rules(), ListFixes: listFixes}, p.Shuffle)
+	summaries := lag.Windows(s, blocks, summarizer{Rules: p.rules(), ListFixes: listFixes}, options...)
 	tallies, totals, ofSlices, rejected, fixes := beam.ParDo5(s, routeSummary, summaries)
 	// Only an id that was cut into slices has sums left to add, and it may have very many.
 	joined := beam.ParDo(s, totalOfSlices, combine.PerKey(s, &addSumsFn{}, ofSlices, combine.Fixed(combine.AutoFanout)))
@@ -115,6 +115,7 @@ type workbench struct {
 	cleaner track.Cleaner
 	summer  track.Summer
 	totals  totalsTable
+	points  []track.Row
 }
 
 var workbenches = sync.Pool{New: func() any { return new(workbench) }}
@@ -134,14 +135,17 @@ func (k summarizer) Edge(slice lag.Track[Point]) track.Edge {
 
 func (k summarizer) Stitch(edges []track.Edge) []track.Around { return k.Rules.Stitch(edges) }
 
-func (k summarizer) Apply(tracks iter.Seq[lag.Track[Point]], around *track.Around) (*summary, error) {
+func (k summarizer) Apply(tracks iter.Seq[lag.Track[Point]], size int, around *track.Around) (*summary, error) {
 	w := takeWorkbench(k.Rules)
 	defer workbenches.Put(w)
 	out, c, sliced := new(summary), &w.cleaner, around != nil
 	if !sliced {
-		around = new(track.Around)
+		around = &whole
 	}
 	var fixes fixesTable
+	if k.ListFixes {
+		fixes = newFixesTable(size)
+	}
 	for t := range tracks {
 		c.Clean(t.Rows, t.Tags, around)
 		sums := w.summer.Sum(c)

@@ -94,6 +94,15 @@ type fixesTable struct {
 	noStep, stuck, gap, teleport, filled []bool
 }
 
+func newFixesTable(rows int) fixesTable {
+	floats, bools := func() []float64 { return make([]float64, 0, rows) }, func() []bool { return make([]bool, 0, rows) }
+	return fixesTable{
+		cities: make([]uint32, 0, rows), owners: make([]uint32, 0, rows), times: make([]int64, 0, rows),
+		lats: floats(), lons: floats(), km: floats(), seconds: floats(), speed: floats(),
+		noStep: bools(), stuck: bools(), gap: bools(), teleport: bools(), filled: bools(),
+	}
+}
+
 // add lists what c made of a track, in order of time.
 func (t *fixesTable) add(of lag.Track[Point], c *track.Cleaner) {
 	t.ids.Append(of.Key)

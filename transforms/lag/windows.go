@@ -20,7 +20,7 @@ import (
 
 type (
 	// A Value is what a row of a Block holds. Compare orders the rows of one key and time, and returns 0 only if they are
-	// alike. A value that holds a pointer, string or slice needs AppendBinary and UnmarshalBinary methods.
+	// alike.
 	Value[V any] = series.Value[V]
 	// A Row is a value at a time, in microseconds since 1970, with an optional tag from a dictionary.
 	Row[V any] = series.Row[V]
@@ -33,7 +33,7 @@ type (
 )
 
 // A Kernel is the work that Windows does on ordered rows. Its exported fields travel to the workers, and its methods are
-// called concurrently. Edge, Around and Out travel by their MarshalBinary methods, or else as gobs.
+// called concurrently. Edge, Around and Out are structs whose exported fields travel between workers.
 //
 // A large key comes to Apply in time slices. Beforehand, Edge condenses each slice and Stitch works out from all of a
 // key's edges what each slice needs to know of the others.
@@ -42,20 +42,22 @@ type Kernel[V, Edge, Around, Out any] interface {
 	Edge(slice Track[V]) Edge
 	// Stitch returns what is around each of a key's slices, given their edges in order.
 	Stitch(edges []Edge) []Around
-	// Apply processes some whole keys, with a nil around, or one slice. The tracks share their Tags.
-	// Their memory is reused once it returns.
-	Apply(tracks iter.Seq[Track[V]], around *Around) (*Out, error)
+	// Apply processes some whole keys, with a nil around, or one slice: size rows in all. The tracks share their Tags.
+	// Apply may change their rows, whose memory is reused once it returns.
+	Apply(tracks iter.Seq[Track[V]], size int, around *Around) (*Out, error)
 }
 
-// DefaultMaxGroupRows is the MaxGroupRows of the zero Params.
+// DefaultMaxGroupRows is the MaxGroupRows that holds if no option sets another.
 const DefaultMaxGroupRows = 1 << 21
 
-// Params tune the shuffle. They never change a result.
-type Params struct {
-	// MaxGroupRows is the most rows that one group of the shuffle holds, however few keys there are.
-	// A key with more than about 1/32 of this is cut into time slices.
-	MaxGroupRows int
-}
+// An Option tunes the shuffle. None changes a result.
+type Option func(*settings)
+
+type settings struct{ maxGroupRows int }
+
+// MaxGroupRows sets the most rows that one group of the shuffle holds, however few keys there are. Lower it if rows are
+// large. A key with more than about 1/32 of it is cut into time slices.
+func MaxGroupRows(n int) Option { return func(s *settings) { s.maxGroupRows = n } }
 
 // RegisterKernel makes a kernel's type known to workers. Call it from an init function.
 func RegisterKernel[V Value[V], Edge, Around, Out any, K Kernel[V, Edge, Around, Out]](K) {
@@ -78,19 +80,20 @@ func RegisterKernel[V Value[V], Edge, Around, Out any, K Kernel[V, Edge, Around,
 // PCollection<*Block[V]> and returns a PCollection<*Out>. Rows in different Beam windows never meet.
 //
 // This is the machinery under the other transforms of this package and of package geo. Use it to write your own.
-func Windows[V Value[V], Edge, Around, Out any, K Kernel[V, Edge, Around, Out]](s beam.Scope, blocks beam.PCollection, kernel K, p Params) beam.PCollection {
+func Windows[V Value[V], Edge, Around, Out any, K Kernel[V, Edge, Around, Out]](s beam.Scope, blocks beam.PCollection, kernel K, options ...Option) beam.PCollection {
 	const t = check.Transform("lag.Windows")
 	t.Elements(blocks, reflect.TypeFor[*Block[V]]())
 	t.NoSessions(blocks)
 	t.Registered(reflect.TypeFor[applyFn[V, Edge, Around, Out, K]](), "lag.RegisterKernel("+reflect.TypeFor[K]().String()+"{})")
-	p.MaxGroupRows = cmp.Or(p.MaxGroupRows, DefaultMaxGroupRows)
-	t.Positive("MaxGroupRows", p.MaxGroupRows)
-	if !series.Encodable[V]() {
-		t.Failf("%v holds pointers; give it AppendBinary and UnmarshalBinary methods", reflect.TypeFor[V]())
+	tuned := settings{DefaultMaxGroupRows}
+	for _, option := range options {
+		option(&tuned)
 	}
+	t.Positive("MaxGroupRows", tuned.maxGroupRows)
+	t.Encodable(reflect.TypeFor[V](), reflect.TypeFor[Edge](), reflect.TypeFor[Around](), reflect.TypeFor[Out]())
 	s = s.Scope(string(t))
 
-	plan := planGroups[V](s.Scope("PlanGroups"), blocks, series.SizesFor(p.MaxGroupRows))
+	plan := planGroups[V](s.Scope("PlanGroups"), blocks, series.SizesFor(tuned.maxGroupRows))
 	pieces, sliced := beam.ParDo2(s.Scope("CutBlocks"), &cutFn[V]{}, blocks, beam.SideInput{Input: plan})
 
 	hot := s.Scope("StitchHotKeys")
@@ -151,7 +154,7 @@ type note[T any] struct {
 }
 
 // eachCell merges cells on all cores, passes their tracks to work and emits what it returns.
-func eachCell[V Value[V], T any](ctx context.Context, mergers *sync.Pool, cells []*series.Contents[V], work func(series.Cell, iter.Seq[Track[V]]) (T, error), emit func(T)) error {
+func eachCell[V Value[V], T any](ctx context.Context, mergers *sync.Pool, cells []*series.Contents[V], work func(*series.Contents[V], iter.Seq[Track[V]]) (T, error), emit func(T)) error {
 	err := cores.Stream(func() cores.Task[T] {
 		if len(cells) == 0 || ctx.Err() != nil {
 			return nil
@@ -163,7 +166,7 @@ func eachCell[V Value[V], T any](ctx context.Context, mergers *sync.Pool, cells 
 			if !ok {
 				merger = new(series.Merger[V])
 			}
-			result, err := work(cell.Cell, merger.Merge(cell))
+			result, err := work(cell, merger.Merge(cell))
 			if mergers.Put(merger); err == nil {
 				yield(result)
 			}
@@ -184,9 +187,9 @@ func (fn *edgeFn[V, Edge, Around, Out, K]) ProcessElement(ctx context.Context, _
 		edge *note[Edge]
 	}
 	cells := slices.DeleteFunc(series.Gather(slices.Collect(wire.Values(pieces))), func(c *series.Contents[V]) bool { return !c.Sliced })
-	return eachCell(ctx, &fn.mergers, cells, func(cell series.Cell, tracks iter.Seq[Track[V]]) (k keyed, _ error) {
+	return eachCell(ctx, &fn.mergers, cells, func(cell *series.Contents[V], tracks iter.Seq[Track[V]]) (k keyed, _ error) {
 		for slice := range tracks { // there is one
-			k = keyed{slice.Key, &note[Edge]{cell, fn.Kernel.Edge(slice)}}
+			k = keyed{slice.Key, &note[Edge]{cell.Cell, fn.Kernel.Edge(slice)}}
 		}
 		return k, nil
 	}, func(k keyed) { emit(k.key, k.edge) })
@@ -224,7 +227,7 @@ func (fn *applyFn[V, Edge, Around, Out, K]) ProcessElement(ctx context.Context, 
 	rowCount.Inc(ctx, rows)
 	groupRows.Update(ctx, rows)
 	defer progress.Report(ctx, progress.RowsOrdered, rows)
-	return eachCell(ctx, &fn.mergers, cells, func(cell series.Cell, tracks iter.Seq[Track[V]]) (*Out, error) {
-		return fn.Kernel.Apply(tracks, around[cell.Index])
+	return eachCell(ctx, &fn.mergers, cells, func(cell *series.Contents[V], tracks iter.Seq[Track[V]]) (*Out, error) {
+		return fn.Kernel.Apply(tracks, cell.Rows, around[cell.Index])
 	}, emit)
 }

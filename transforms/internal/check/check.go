@@ -12,6 +12,9 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/runtime"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/typex"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/util/reflectx"
+
+	"github.com/trackbeam/trackbeam/internal/codec"
+	"github.com/trackbeam/trackbeam/internal/wire"
 )
 
 // A Transform is the name of the function that the user called, such as "lag.Lead".
@@ -86,11 +89,28 @@ func (t Transform) Registered(doFn reflect.Type, register string) {
 	}
 }
 
+// Encodable refuses types that could not travel between workers.
+func (t Transform) Encodable(types ...reflect.Type) {
+	for _, typ := range types {
+		if err := codec.Check(typ); err != nil {
+			t.Failf("%v: %v; unexport the field, or give the type a coder with beam.RegisterCoder", typ, err)
+		}
+	}
+}
+
 // anonymous matches the names of closures, method values and instances of generic functions.
 var anonymous = regexp.MustCompile(`\.func\d+(\.\d+)*$|-fm$|\[\.\.\.\]$`)
 
 // Func returns fn in a form that travels to workers, and refuses one that they could not find by name.
-func (t Transform) Func(fn any) beam.EncodedFunc {
+func Func[F any](t Transform, fn F) wire.Func[F] { return wire.Func[F]{Name: t.funcName(fn)} }
+
+// AnyFunc is Func for a function whose type is not known until the program runs.
+func (t Transform) AnyFunc(fn any) *beam.EncodedFunc {
+	t.funcName(fn)
+	return &beam.EncodedFunc{Fn: reflectx.MakeFunc(fn)}
+}
+
+func (t Transform) funcName(fn any) string {
 	if v := reflect.ValueOf(fn); v.Kind() != reflect.Func || v.IsNil() {
 		t.Failf("got %#v where a function is needed", fn)
 	}
@@ -101,10 +121,15 @@ func (t Transform) Func(fn any) beam.EncodedFunc {
 	if _, err := runtime.ResolveFunction(name, reflect.TypeOf(fn)); err != nil {
 		t.Failf("workers would not find the function; add func init() { beam.RegisterFunction(%s) }", ShortName(fn))
 	}
-	return beam.EncodedFunc{Fn: reflectx.MakeFunc(fn)}
+	return name
 }
 
 var packagePrefix = regexp.MustCompile(`^.*\.`)
 
 // ShortName returns a function's name as its own package spells it.
-func ShortName(fn any) string { return packagePrefix.ReplaceAllString(reflectx.FunctionName(fn), "") }
+func ShortName(fn any) string {
+	if v := reflect.ValueOf(fn); v.Kind() != reflect.Func || v.IsNil() {
+		return "yourFunction"
+	}
+	return packagePrefix.ReplaceAllString(reflectx.FunctionName(fn), "")
+}

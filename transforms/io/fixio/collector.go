@@ -92,14 +92,17 @@ func (c *collector) begin(n int) {
 	c.ids, c.cities, c.times = resize(c.ids, n), resize(c.cities, n), resize(c.times, n)
 	c.lats, c.lons, c.unreadable = resize(c.lats, n), resize(c.lons, n), resize(c.unreadable, n)
 	clear(c.unreadable)
-	if c.file.Layout.Places[cityRole] < 0 {
-		clear(c.cities)
-	}
 	if c.file.Layout.Places[idRole] < 0 {
-		id := c.idTexts.Code(bytes.ToValidUTF8([]byte(c.file.ID), []byte("\ufffd")))
-		for i := range c.ids {
-			c.ids[i] = id
-		}
+		fill(c.ids, c.idTexts.Code([]byte(c.file.ID)))
+	}
+	if c.file.Layout.Places[cityRole] < 0 {
+		fill(c.cities, c.cityTexts.Code([]byte(c.file.City)))
+	}
+}
+
+func fill(codes []uint32, code uint32) {
+	for i := range codes {
+		codes[i] = code
 	}
 }
 

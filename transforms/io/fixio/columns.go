@@ -2,6 +2,8 @@ package fixio
 
 import (
 	"fmt"
+	"net/url"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -103,6 +105,8 @@ func (f *File) choose(header []string, given Columns) error {
 	for i := range header {
 		header[i] = strings.TrimSpace(header[i])
 	}
+	width := len(header)
+	header, constants := withPartitions(header, f.Path)
 	places := &f.Layout.Places
 	*places = [roles]int{-1, -1, -1, -1, -1}
 	for r := range roles { // named columns first, so that no other role takes them
@@ -123,8 +127,34 @@ func (f *File) choose(header []string, given Columns) error {
 		if place >= 0 {
 			*f.Columns.of(role(r)) = header[place]
 		}
+		switch {
+		case place < width:
+		case role(r) == idRole:
+			f.ID, places[r] = constants[place-width], -1
+		case role(r) == cityRole:
+			f.City, places[r] = constants[place-width], -1
+		default:
+			return fmt.Errorf("found no %v column among %s; name it with %s", role(r), quoted(header[:width], nil), role(r).flag())
+		}
 	}
 	return nil
+}
+
+// withPartitions adds the columns that Hive-style folders such as city=Paris stand for, and returns their values.
+func withPartitions(header []string, path string) (all, values []string) {
+	for folder := range strings.SplitSeq(filepath.ToSlash(filepath.Dir(path)), "/") {
+		name, value, ok := strings.Cut(folder, "=")
+		if !ok || slices.ContainsFunc(header, func(h string) bool { return squash(h) == squash(name) }) {
+			continue
+		}
+		if plain, err := url.PathUnescape(value); value == "__HIVE_DEFAULT_PARTITION__" {
+			value = ""
+		} else if err == nil {
+			value = plain
+		}
+		header, values = append(header, name), append(values, value)
+	}
+	return header, values
 }
 
 func (f *File) take(r role, header []string, name string) error {

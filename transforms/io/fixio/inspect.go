@@ -36,7 +36,7 @@ type File struct {
 	Format      Format
 	Compression string // of a whole CSV file: "gzip", "zstd", "bzip2" or empty
 	Columns     Columns
-	ID          string // of every row, if there is no id column
+	ID, City    string // of every row, where the file itself has no such column
 	Layout      layout
 
 	rowGroups []int64 // their sizes
@@ -111,13 +111,13 @@ var extensions = regexp.MustCompile(`(?i)(\.(csv|tsv|txt|parquet|gz|zst|bz2))+$`
 func (s *Source) nameIDs() {
 	uses := map[string]int{}
 	for i := range s.Files {
-		if f := &s.Files[i]; f.Format != Empty && f.Layout.Places[idRole] < 0 {
+		if f := &s.Files[i]; f.Format != Empty && f.Columns.ID == "" {
 			f.ID = extensions.ReplaceAllString(filepath.Base(f.Path), "")
 			uses[f.ID]++
 		}
 	}
 	for i := range s.Files {
-		if f := &s.Files[i]; uses[f.ID] > 1 {
+		if f := &s.Files[i]; f.Columns.ID == "" && uses[f.ID] > 1 {
 			f.ID = filepath.ToSlash(f.Path)
 		}
 	}

@@ -18,7 +18,7 @@ import (
 var (
 	// notData matches the names of the markers and notes that lie beside data files.
 	notData = regexp.MustCompile(`(?i)^[._]|^(readme|license|licence|notice)(\.(txt|rst))?$|\.(md|crc)$|^(thumbs\.db|desktop\.ini)$`)
-	url     = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9]+://`)
+	remote  = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9]+://`)
 )
 
 // A lister collects the files that inputs name, each once.
@@ -35,7 +35,7 @@ func list(inputs []string, exclude string) ([]string, error) {
 		l.exclude = resolve(exclude)
 	}
 	for _, input := range inputs {
-		if url.MatchString(input) {
+		if remote.MatchString(input) {
 			return nil, fmt.Errorf("%s: only local files can be read", input)
 		}
 		found := l.found

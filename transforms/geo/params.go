@@ -20,7 +20,6 @@ type Params struct {
 	MaxSpeed    float64       // km/h; a faster step makes a spike or a teleport
 	MaxGap      time.Duration // a longer step is a gap
 	StuckWithin float64       // metres; a step of at most this length is stuck
-	Shuffle     lag.Params
 }
 
 // DefaultParams suit road vehicles and ships.
@@ -35,8 +34,6 @@ func (p Params) Validate() error {
 		return fmt.Errorf("MaxGap is %v; it must be above 0", p.MaxGap)
 	case !(p.StuckWithin >= 0) || math.IsInf(p.StuckWithin, 0):
 		return fmt.Errorf("StuckWithin is %v; it must be a finite number of metres, 0 or more", p.StuckWithin)
-	case p.Shuffle.MaxGroupRows < 0:
-		return fmt.Errorf("MaxGroupRows is %d; it must not be negative", p.Shuffle.MaxGroupRows)
 	}
 	return nil
 }

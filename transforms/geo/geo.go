@@ -1,0 +1,147 @@
+// Package geo cleans GPS fixes and measures the steps between them. docs/rules.md states the rules.
+//
+// The transforms take a bounded PCollection of your own row type and a function that makes a Fix of a row:
+//
+//	func fixOf(p Ping) geo.Fix { return geo.Fix{ID: p.Truck, Time: p.At, Lat: p.Lat, Lon: p.Lon} }
+//
+//	func init() { geo.Register(fixOf) }
+//
+//	steps, rejected := geo.CleanSteps(s, pings, fixOf, geo.DefaultParams())
+//
+// Each returns the rows that it turned away as a PCollection<Rejected[T]>, starting with those that Validate would.
+// Each but Validate takes one shuffle, and treats Beam windows and large ids as package lag does.
+package geo
+
+import (
+	"context"
+	"reflect"
+	"time"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
+
+	"github.com/trackbeam/trackbeam/internal/wire"
+	"github.com/trackbeam/trackbeam/transforms/internal/check"
+	"github.com/trackbeam/trackbeam/transforms/internal/pack"
+	"github.com/trackbeam/trackbeam/transforms/lag"
+)
+
+// A Fix is where something was at some time.
+type Fix struct {
+	ID       string
+	Time     time.Time // to the microsecond; the zero time is a missing one
+	Lat, Lon float64   // degrees; NaN if missing
+	City     string    // optional
+}
+
+// A FixOf makes a Fix of a row. It must be a top-level function.
+type FixOf[T any] = func(T) Fix
+
+// Itself is the FixOf for a PCollection<Fix>. It needs no registering.
+func Itself(f Fix) Fix { return f }
+
+func init() { Register(Itself) }
+
+// Register makes a FixOf and its row type known to workers. Call it from an init function.
+func Register[T any](fixOf FixOf[T]) {
+	beam.RegisterFunction(fixOf)
+	wire.Register[Step[T]]()
+	wire.Register[Rejected[T]]()
+	lag.RegisterKernel(rowKernel[T]{})
+	pack.Register(rowPacker[T]{})
+	pack.Register(pointPacker[T]{})
+	register.DoFn4x0[context.Context, T, func(T), func(Rejected[T])](&validateFn[T]{})
+	register.DoFn5x0[context.Context, *outcome[T], func(T), func(Step[T]), func(Rejected[T])](&routeFn[T]{})
+	register.Emitter1[T]()
+	register.Emitter1[Step[T]]()
+	register.Emitter1[Rejected[T]]()
+}
+
+// Rejected is a row that a rule turned away.
+type Rejected[T any] struct {
+	Row    T
+	Reason string // unreadable, missing_id, missing_time, out_of_range, null_island, duplicate_time, spike or no_position
+}
+
+// A Step is the way to a row's fix from the one before it.
+type Step[T any] struct {
+	Row      T
+	From     Point
+	Km       float64
+	Duration time.Duration
+	Speed    float64 // km/h
+	Bearing  float64 // at From, in degrees clockwise from north; 0 if the step has no length
+	// A teleport is faster than MaxSpeed, and is neither stuck nor a gap.
+	Stuck, Gap, Teleport bool
+}
+
+// Validate rejects the rows that have no id or time, are out of range or lie at exactly 0, 0. It needs no shuffle, and
+// takes any windows and unbounded input.
+func Validate[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T]) (valid, rejected beam.PCollection) {
+	const t = check.Transform("geo.Validate")
+	return validate(t, s.Scope(string(t)), rows, fixOf)
+}
+
+func validate[T any](t check.Transform, s beam.Scope, rows beam.PCollection, fixOf FixOf[T]) (valid, rejected beam.PCollection) {
+	t.Elements(rows, reflect.TypeFor[T]())
+	t.Registered(reflect.TypeFor[validateFn[T]](), "geo.Register("+check.ShortName(fixOf)+")")
+	t.Encodable(reflect.TypeFor[T]())
+	return beam.ParDo2(s, &validateFn[T]{FixOf: check.Func(t, fixOf)}, rows)
+}
+
+// DropDuplicates keeps one row for each id and time: the first by position, with blank ones last, and then by city.
+func DropDuplicates[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T], options ...lag.Option) (kept, rejected beam.PCollection) {
+	kept, _, rejected = apply("geo.DropDuplicates", s, rows, fixOf, DefaultParams(), rowKernel[T]{Drop: duplicates}, options)
+	return kept, rejected
+}
+
+// DropSpikes rejects the fixes that jump away from their neighbours faster than MaxSpeed. Blank fixes pass.
+func DropSpikes[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T], p Params, options ...lag.Option) (kept, rejected beam.PCollection) {
+	kept, _, rejected = apply("geo.DropSpikes", s, rows, fixOf, p, rowKernel[T]{Drop: spikes}, options)
+	return kept, rejected
+}
+
+// Fill places each blank fix on the step that it falls in, and rejects it if there is none or that is a gap or a teleport.
+// A fix without a city takes that of the one before it, or else after it.
+//
+// For each row that changes, update returns the row with the position and city of the given Fix. It must be a top-level
+// function, registered with beam.RegisterFunction.
+func Fill[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T], update func(T, Fix) T, p Params, options ...lag.Option) (filled, rejected beam.PCollection) {
+	const t = check.Transform("geo.Fill")
+	filled, _, rejected = apply(t, s, rows, fixOf, p, rowKernel[T]{Drop: unplaced, Update: check.Func(t, update)}, options)
+	return filled, rejected
+}
+
+// Steps returns a PCollection<Step[T]> with a step for each fix of an id but the first. It rejects duplicates and blank
+// fixes, which can have no step, and takes the others as they are.
+func Steps[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T], p Params, options ...lag.Option) (steps, rejected beam.PCollection) {
+	_, steps, rejected = apply("geo.Steps", s, rows, fixOf, p, rowKernel[T]{Drop: duplicates | unplaced, Steps: true}, options)
+	return steps, rejected
+}
+
+// CleanSteps is DropDuplicates, DropSpikes and Steps in one shuffle. Its steps are those of the main job.
+func CleanSteps[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T], p Params, options ...lag.Option) (steps, rejected beam.PCollection) {
+	_, steps, rejected = apply("geo.CleanSteps", s, rows, fixOf, p, rowKernel[T]{Drop: duplicates | spikes | unplaced, Steps: true}, options)
+	return steps, rejected
+}
+
+// Pack turns rows into the PCollection<*Block> that Summarize takes.
+func Pack[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T]) (blocks, rejected beam.PCollection) {
+	const t = check.Transform("geo.Pack")
+	s = s.Scope(string(t))
+	valid, rejected := validate(t, s, rows, fixOf)
+	t.NoSessions(rows)
+	return pack.Blocks(s, valid, pointPacker[T]{check.Func(t, fixOf)}), rejected
+}
+
+func apply[T any](t check.Transform, s beam.Scope, rows beam.PCollection, fixOf FixOf[T], p Params, kernel rowKernel[T], options []lag.Option) (kept, steps, rejected beam.PCollection) {
+	s = s.Scope(string(t))
+	valid, invalid := validate(t, s.Scope("Validate"), rows, fixOf)
+	t.NoSessions(rows)
+	t.Valid(p.Validate())
+	kernel.FixOf, kernel.Rules = check.Func(t, fixOf), p.rules()
+	kernel.Rules.KeepDuplicates, kernel.Rules.KeepSpikes = kernel.Drop&duplicates == 0, kernel.Drop&spikes == 0
+	outcomes := lag.Windows(s, pack.Blocks(s, valid, rowPacker[T]{kernel.FixOf}), kernel, options...)
+	kept, steps, rejected = beam.ParDo3(s.Scope("UnpackRows"), &routeFn[T]{}, outcomes)
+	return kept, steps, beam.Flatten(s, invalid, rejected)
+}
