@@ -42,13 +42,17 @@ func Bearing(lat1, lon1, lat2, lon2 float64) float64 {
 
 // Between returns the point that lies the given fraction of the way from the first point to the second.
 func Between(lat1, lon1, lat2, lon2, fraction float64) (lat, lon float64) {
-	length := Distance(lat1, lon1, lat2, lon2)
-	if length == 0 {
-		return lat1, lon1
+	return Travel(lat1, lon1, Bearing(lat1, lon1, lat2, lon2), fraction*float64(Distance(lat1, lon1, lat2, lon2)))
+}
+
+// Travel returns where the great circle that sets off on a bearing is after so many micrometres.
+func Travel(lat, lon, bearing, micrometres float64) (float64, float64) {
+	if micrometres == 0 {
+		return lat, lon
 	}
-	sin1, cos1 := math.Sincos(lat1 * radian)
-	east, north := math.Sincos(Bearing(lat1, lon1, lat2, lon2) * radian)
-	sin, cos := math.Sincos(fraction * float64(length) / simd.EarthMicrometres)
-	x, y, z := cos*cos1-sin*north*sin1, sin*east, cos*sin1+sin*north*cos1 // with x in the first point's meridian
-	return math.Atan2(z, math.Hypot(x, y)) / radian, math.Remainder(lon1+math.Atan2(y, x)/radian, 360)
+	sinLat, cosLat := math.Sincos(lat * radian)
+	east, north := math.Sincos(bearing * radian)
+	sin, cos := math.Sincos(micrometres / simd.EarthMicrometres)
+	x, y, z := cos*cosLat-sin*north*sinLat, sin*east, cos*sinLat+sin*north*cosLat // with x in the starting meridian
+	return math.Atan2(z, math.Hypot(x, y)) / radian, math.Remainder(lon+math.Atan2(y, x)/radian, 360)
 }

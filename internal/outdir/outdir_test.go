@@ -1,0 +1,146 @@
+package outdir
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+)
+
+type files = map[string]string
+
+func result(version string, parts ...string) files {
+	names := append(parts, "model.json")
+	summary, _ := json.Marshal(map[string]any{"files": names, "version": version})
+	f := files{Summary: string(summary)}
+	for _, name := range names {
+		f[name] = version
+	}
+	return f
+}
+
+func write(t *testing.T, dir string, f files) {
+	t.Helper()
+	for name, contents := range f {
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, []byte(contents), 0o666)); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func visible(t *testing.T, dir string) files {
+	t.Helper()
+	f := files{}
+	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || strings.HasPrefix(name, ".") {
+			return err
+		}
+		data, err := os.ReadFile(filepath.Join(dir, name))
+		f[name] = string(data)
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return f
+}
+
+func stage(t *testing.T, dir string, overwrite bool, f files) Dir {
+	t.Helper()
+	d, err := Prepare(dir, overwrite)
+	if err != nil {
+		t.Fatal(err)
+	}
+	write(t, d.Staging, f)
+	return d
+}
+
+func with(a, b files) files {
+	both := maps.Clone(a)
+	maps.Copy(both, b)
+	return both
+}
+
+var (
+	older   = result("old", "matrix/part-00000.csv", "matrix/part-00001.csv", "fixes/part-00000.csv")
+	newer   = result("new", "matrix/part-00000.csv", "rejected/part-00000.csv")
+	foreign = files{"notes.txt": "mine", "matrix/plot.png": "mine", "fixes/raw.csv": "mine"}
+)
+
+// Every rename of a commit is made to fail, or to be the last thing that the process does.
+func TestInterruptedCommit(t *testing.T) {
+	defer func() { rename = os.Rename }()
+	for _, before := range []files{foreign, with(older, foreign)} {
+		for _, dies := range []bool{false, true} {
+			for step, committed := 0, false; !committed; step++ {
+				dir := t.TempDir()
+				write(t, dir, before)
+				d, calls := stage(t, dir, true, newer), 0
+				rename = func(from, to string) error {
+					if calls++; calls != step+1 {
+						return os.Rename(from, to)
+					} else if dies {
+						panic("killed")
+					}
+					return errors.New("disk full")
+				}
+				func() {
+					defer func() { _ = recover() }()
+					committed = d.Commit() == nil
+				}()
+				rename = os.Rename
+
+				want := before
+				if committed {
+					want = with(newer, foreign)
+				}
+				if got := visible(t, dir); (got[Summary] != "" || !dies) && !maps.Equal(got, want) {
+					t.Fatalf("step %d, dies %v: the folder holds %v", step, dies, got)
+				}
+				if stage(t, dir, true, nil); !maps.Equal(visible(t, dir), want) {
+					t.Fatalf("step %d, dies %v: the next run finds %v", step, dies, visible(t, dir))
+				}
+			}
+		}
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	for want, f := range map[string]files{
+		"--overwrite":                  older,
+		"model.json is in the way":     {"model.json": "mine"},
+		"summary.json is in the way":   {Summary: `{"files": ["model.json", "../precious"]}`},
+		"part-7.parquet is in the way": {"matrix/part-7.parquet": "mine"},
+		"rejected is in the way":       {"rejected": "mine"},
+	} {
+		dir := t.TempDir()
+		write(t, dir, f)
+		if _, err := Prepare(dir, want != "--overwrite"); err == nil || !strings.Contains(err.Error(), want) || !maps.Equal(visible(t, dir), f) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestOnlyOneOfTwoRunsWins(t *testing.T) {
+	for _, overwrite := range []bool{false, true} {
+		dir := t.TempDir()
+		runs, errs := []Dir{stage(t, dir, overwrite, older), stage(t, dir, overwrite, newer)}, make([]error, 2)
+		var wg sync.WaitGroup
+		for i, d := range runs {
+			wg.Go(func() { errs[i] = d.Commit() })
+		}
+		wg.Wait()
+		if want := map[bool]files{true: older, false: newer}[errs[0] == nil]; (errs[0] == nil) == (errs[1] == nil) || !maps.Equal(visible(t, dir), want) {
+			t.Errorf("got %v and %v", errs, visible(t, dir))
+		}
+		if hidden, _ := filepath.Glob(filepath.Join(dir, ".trackbeam-[sp]*")); len(hidden) > 0 {
+			t.Errorf("left %v", hidden)
+		}
+	}
+}
