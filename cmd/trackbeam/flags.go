@@ -10,6 +10,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/options/jobopts"
+
 	"github.com/trackbeam/trackbeam/pipeline"
 )
 
@@ -103,6 +105,8 @@ func parseFlags(args []string) (*options, error) {
 		return o, errors.New("no output: name a folder with --output")
 	case !slices.Contains(runners, o.runner):
 		return o, fmt.Errorf("unknown runner %q: use direct, prism or universal", o.runner)
+	case *jobopts.Async:
+		return o, errors.New("--async is not supported: the command waits for its job, whose workers it may be hosting")
 	}
 	return o, nil
 }

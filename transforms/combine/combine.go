@@ -26,6 +26,7 @@ type Fanout struct {
 }
 
 // Auto spreads a key over AutoFanout salted keys wherever it recurs and makes up at least 1% of a bundle's values.
+// In session windows or accumulating panes, which salt would disturb, it spreads none.
 func Auto() Fanout { return Fanout{} }
 
 // Fixed spreads every key over n salted keys. With 1, there is no salt.
@@ -55,8 +56,7 @@ func Globally(s beam.Scope, combineFn any, col beam.PCollection, fanout Fanout) 
 func perKey(t check.Transform, s beam.Scope, combineFn any, col beam.PCollection, fanout Fanout) beam.PCollection {
 	key := col.Type().Components()[0].Type()
 	user, accumulator, output := describe(t, combineFn, col)
-	strategy := col.WindowingStrategy()
-	fold := &foldFn{User: user, Key: beam.EncodedType{T: key}, Fanout: fanout.n, Sessions: strategy.Fn.Kind == window.Sessions}
+	fold := &foldFn{User: user, Key: beam.EncodedType{T: key}, Fanout: fanout.n}
 	if fanout.given {
 		t.Positive("the fan-out", fanout.n)
 	}
@@ -66,8 +66,11 @@ func perKey(t check.Transform, s beam.Scope, combineFn any, col beam.PCollection
 			t.Failf("the fan-out function takes %v, but the keys are %v", takes, key)
 		}
 	}
-	if strategy.AccumulationMode == window.Accumulating && (fanout.n != 1 || fanout.perKey != nil) {
-		t.Failf("accumulating panes would pass through both stages and count twice; use beam.PanesDiscard or combine.Fixed(1)")
+	if strategy := col.WindowingStrategy(); strategy.Fn.Kind == window.Sessions || strategy.AccumulationMode == window.Accumulating {
+		if fanout.n > 1 || fanout.perKey != nil {
+			t.Failf("salt would split sessions, and count accumulating panes twice; use other windows, or combine.Auto() to do without it")
+		}
+		return beam.CombinePerKey(s, combineFn, col)
 	}
 
 	col, detached, restore := windowing.Detach(s, col)

@@ -48,14 +48,12 @@ type foldFn struct {
 	Fanout   int // 0 to find hot keys
 	PerKey   *beam.EncodedFunc
 	Detached windowing.Detached
-	Sessions bool // each value has a window of its own, so nothing can be held back
 
-	encoder      beam.ElementEncoder
-	byBytes      bool // Go's == does not tell keys apart as their encodings do
-	held         map[slot]int
-	folds        []fold
-	values, seen int64 // since the last flush, and ever
-	repeats      map[any]int64
+	encoder beam.ElementEncoder
+	byBytes bool // Go's == does not tell keys apart as their encodings do
+	held    map[slot]int
+	folds   []fold
+	values  int64
 }
 
 type slot struct {
@@ -71,7 +69,7 @@ type fold struct {
 
 func (fn *foldFn) Setup(ctx context.Context) error {
 	fn.encoder, fn.byBytes = beam.NewElementEncoder(fn.Key.T), !plain(fn.Key.T)
-	fn.held, fn.repeats = map[slot]int{}, map[any]int64{}
+	fn.held = map[slot]int{}
 	return fn.User.setup(ctx)
 }
 
@@ -110,16 +108,12 @@ func (fn *foldFn) ProcessElement(ctx context.Context, at beam.EventTime, key bea
 	if i, ok := fn.held[place]; ok {
 		f := &fn.folds[i]
 		f.count++
-		f.accumulator, err = fn.User.addInput(ctx, f.accumulator, key, value)
+		f.accumulator, err = fn.User.addInput(ctx, f.accumulator, value)
 		return err
 	}
 	f := fold{key: key, end: place.end, count: 1}
-	if f.accumulator, err = fn.User.start(ctx, key, value); err != nil {
+	if f.accumulator, err = fn.User.start(ctx, value); err != nil {
 		return err
-	}
-	if fn.Sessions {
-		f.end = at
-		return fn.passOn(ctx, place.key, f, cold, hot)
 	}
 	fn.held[place], fn.folds = len(fn.folds), append(fn.folds, f)
 	if len(fn.folds) < maxKeys {
@@ -128,31 +122,15 @@ func (fn *foldFn) ProcessElement(ctx context.Context, at beam.EventTime, key bea
 	return fn.FinishBundle(ctx, cold, hot)
 }
 
-// passOn emits the accumulator of a single value, judging its key by the values that this DoFn has seen lately.
-func (fn *foldFn) passOn(ctx context.Context, identity any, f fold, cold emitCold, hot emitHot) error {
-	if len(fn.repeats) >= maxKeys {
-		clear(fn.repeats)
-		fn.seen = 0
-	}
-	fn.seen++
-	fn.repeats[identity]++
-	f.count = fn.repeats[identity]
-	return fn.emit(ctx, []fold{f}, fn.seen, cold, hot)
-}
-
 func (fn *foldFn) FinishBundle(ctx context.Context, cold emitCold, hot emitHot) error {
 	defer fn.StartBundle(cold, hot)
 	valueCount.Inc(ctx, fn.values)
-	return fn.emit(ctx, fn.folds, fn.values, cold, hot)
-}
-
-func (fn *foldFn) emit(ctx context.Context, folds []fold, total int64, cold emitCold, hot emitHot) error {
 	var salted int64
-	for _, f := range folds {
+	for _, f := range fn.folds {
 		fanout := fn.Fanout
 		if fn.PerKey != nil {
 			fanout = fn.PerKey.Fn.Call([]any{f.key})[0].(int)
-		} else if fanout == 0 && f.count > 1 && f.count*hotShare >= total {
+		} else if fanout == 0 && f.count > 1 && f.count*hotShare >= fn.values {
 			fanout = AutoFanout
 		}
 		if fanout <= 1 {
@@ -167,7 +145,7 @@ func (fn *foldFn) emit(ctx context.Context, folds []fold, total int64, cold emit
 		salted++
 	}
 	hotCount.Inc(ctx, salted)
-	coldCount.Inc(ctx, int64(len(folds))-salted)
+	coldCount.Inc(ctx, int64(len(fn.folds))-salted)
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package combine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"reflect"
@@ -9,6 +10,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/funcx"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/runtime/exec"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/typex"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/util/reflectx"
 
 	"github.com/trackbeam/trackbeam/transforms/internal/check"
@@ -33,14 +35,17 @@ func describe(t check.Transform, combineFn any, col beam.PCollection) (u userFn,
 	fn, err := graph.NewCombineFn(combineFn)
 	t.Valid(err)
 
-	// Beam itself is the judge of what fits, on a pipeline that never runs.
 	types := col.Type().Components()
+	add := cmp.Or(fn.AddInputFn(), fn.MergeAccumulatorsFn())
+	if takes := add.Param[len(add.Param)-1].T; !typex.IsStructurallyAssignable(types[1], typex.New(takes)) {
+		t.Failf("the CombineFn takes %v, but the values are %v", takes, types[1])
+	}
+
+	// The output type may be a variable. Beam works it out, on a pipeline that never runs.
 	s := beam.NewPipeline().Root()
 	trial, err := beam.TryCombinePerKey(s, combineFn, beam.ParDo(s, noPairs, beam.Impulse(s),
 		beam.TypeDefinition{Var: beam.XType, T: types[0].Type()}, beam.TypeDefinition{Var: beam.YType, T: types[1].Type()}))
-	if err != nil {
-		t.Failf("the CombineFn does not take %v: %v", col.Type(), err)
-	}
+	t.Valid(err)
 
 	if kind := reflect.TypeOf(combineFn); kind.Kind() == reflect.Func {
 		u.Func = t.AnyFunc(combineFn)
@@ -90,28 +95,25 @@ func (u *userFn) close(ctx context.Context) error {
 }
 
 // start returns an accumulator of one value.
-func (u *userFn) start(ctx context.Context, key, value any) (any, error) {
+func (u *userFn) start(ctx context.Context, value any) (any, error) {
 	if u.add.Fn == nil {
 		return value, nil
 	}
-	accumulator, err := u.create.call(ctx, u.zero, key)
+	accumulator, err := u.create.call(ctx, u.zero)
 	if err != nil {
 		return nil, err
 	}
-	return u.addInput(ctx, accumulator, key, value)
+	return u.addInput(ctx, accumulator, value)
 }
 
-func (u *userFn) addInput(ctx context.Context, accumulator, key, value any) (any, error) {
+func (u *userFn) addInput(ctx context.Context, accumulator, value any) (any, error) {
 	if u.add.Fn == nil {
 		return u.merge.call(ctx, nil, accumulator, value)
 	}
 	if u.convertInput == nil {
 		u.convertInput = exec.ConvertFn(reflect.TypeOf(value), u.add.Param[len(u.add.Param)-1].T)
 	}
-	if value = u.convertInput(value); u.add.values == 3 {
-		return u.add.call(ctx, nil, accumulator, key, value)
-	}
-	return u.add.call(ctx, nil, accumulator, value)
+	return u.add.call(ctx, nil, accumulator, u.convertInput(value))
 }
 
 // mergeAll merges a group, which is never empty.
@@ -127,7 +129,6 @@ func (u *userFn) mergeAll(ctx context.Context, accumulators func(*beam.Z) bool) 
 // A method is one of a CombineFn's, with or without a context and an error. Fn is nil if the CombineFn lacks it.
 type method struct {
 	*funcx.Fn
-	values int              // parameters other than the context
 	binary reflectx.Func2x1 // set for the usual shape, which is called without allocating
 }
 
@@ -135,14 +136,14 @@ func methodOf(fn *funcx.Fn) method {
 	if fn == nil {
 		return method{}
 	}
-	m := method{Fn: fn, values: len(fn.Params(funcx.FnValue))}
-	if m.values == 2 && len(fn.Param) == 2 && len(fn.Ret) == 1 {
+	m := method{Fn: fn}
+	if len(fn.Params(funcx.FnValue)) == 2 && len(fn.Param) == 2 && len(fn.Ret) == 1 {
 		m.binary = reflectx.ToFunc2x1(fn.Fn)
 	}
 	return m
 }
 
-// call passes as many of args as the method takes. It returns absent if there is no such method.
+// call returns absent if there is no such method.
 func (m *method) call(ctx context.Context, absent any, args ...any) (result any, err error) {
 	switch {
 	case m.binary != nil:
@@ -154,7 +155,7 @@ func (m *method) call(ctx context.Context, absent any, args ...any) (result any,
 	if _, ok := m.Context(); ok {
 		in = append(in, ctx)
 	}
-	for i, out := range m.Fn.Fn.Call(append(in, args[:m.values]...)) {
+	for i, out := range m.Fn.Fn.Call(append(in, args...)) {
 		if m.Ret[i].Kind == funcx.RetError {
 			err, _ = out.(error)
 		} else {

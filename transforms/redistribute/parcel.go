@@ -2,6 +2,7 @@ package redistribute
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 
@@ -73,8 +74,14 @@ func (c *coders) wrap(at beam.EventTime, key, value any) *parcel {
 	return &parcel{at: at, key: key, value: value, coders: c}
 }
 
-func (c *coders) unwrap(parcels func(**parcel) bool, emit func(*parcel)) error {
-	for p := (*parcel)(nil); parcels(&p); {
+var (
+	groupCount    = beam.NewCounter("trackbeam.redistribute", "groups")
+	groupElements = beam.NewDistribution("trackbeam.redistribute", "group_elements")
+)
+
+func (c *coders) unwrap(ctx context.Context, parcels func(**parcel) bool, emit func(*parcel)) error {
+	var elements int64
+	for p := (*parcel)(nil); parcels(&p); elements++ {
 		if p.coders == nil {
 			var err error
 			if p, err = c.decode(p.encoded); err != nil {
@@ -83,6 +90,8 @@ func (c *coders) unwrap(parcels func(**parcel) bool, emit func(*parcel)) error {
 		}
 		emit(p)
 	}
+	groupCount.Inc(ctx, 1)
+	groupElements.Update(ctx, elements)
 	return nil
 }
 

@@ -5,6 +5,7 @@
 package redistribute
 
 import (
+	"context"
 	"math/rand/v2"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
@@ -20,9 +21,9 @@ func init() {
 	register.DoFn3x2[beam.EventTime, beam.X, beam.Y, beam.X, *parcel](&wrapValueFn{})
 	register.DoFn2x2[beam.EventTime, beam.Y, int64, *parcel](&dealFn{})
 	register.DoFn3x2[beam.EventTime, beam.X, beam.Y, int64, *parcel](&dealPairFn{})
-	register.DoFn3x1[beam.X, func(**parcel) bool, func(beam.EventTime, beam.X, beam.Y), error](&unwrapValueFn{})
-	register.DoFn3x1[int64, func(**parcel) bool, func(beam.EventTime, beam.Y), error](&unwrapFn{})
-	register.DoFn3x1[int64, func(**parcel) bool, func(beam.EventTime, beam.X, beam.Y), error](&unwrapPairFn{})
+	register.DoFn4x1[context.Context, beam.X, func(**parcel) bool, func(beam.EventTime, beam.X, beam.Y), error](&unwrapValueFn{})
+	register.DoFn4x1[context.Context, int64, func(**parcel) bool, func(beam.EventTime, beam.Y), error](&unwrapFn{})
+	register.DoFn4x1[context.Context, int64, func(**parcel) bool, func(beam.EventTime, beam.X, beam.Y), error](&unwrapPairFn{})
 	register.Iter1[*parcel]()
 	register.Emitter2[beam.EventTime, beam.Y]()
 	register.Emitter3[beam.EventTime, beam.X, beam.Y]()
@@ -98,18 +99,18 @@ func (fn *dealPairFn) ProcessElement(at beam.EventTime, key beam.X, value beam.Y
 
 type unwrapValueFn struct{ Coders coders }
 
-func (fn *unwrapValueFn) ProcessElement(key beam.X, parcels func(**parcel) bool, emit func(beam.EventTime, beam.X, beam.Y)) error {
-	return fn.Coders.unwrap(parcels, func(p *parcel) { emit(p.at, key, p.value) })
+func (fn *unwrapValueFn) ProcessElement(ctx context.Context, key beam.X, parcels func(**parcel) bool, emit func(beam.EventTime, beam.X, beam.Y)) error {
+	return fn.Coders.unwrap(ctx, parcels, func(p *parcel) { emit(p.at, key, p.value) })
 }
 
 type unwrapFn unwrapValueFn
 
-func (fn *unwrapFn) ProcessElement(_ int64, parcels func(**parcel) bool, emit func(beam.EventTime, beam.Y)) error {
-	return fn.Coders.unwrap(parcels, func(p *parcel) { emit(p.at, p.value) })
+func (fn *unwrapFn) ProcessElement(ctx context.Context, _ int64, parcels func(**parcel) bool, emit func(beam.EventTime, beam.Y)) error {
+	return fn.Coders.unwrap(ctx, parcels, func(p *parcel) { emit(p.at, p.value) })
 }
 
 type unwrapPairFn unwrapValueFn
 
-func (fn *unwrapPairFn) ProcessElement(_ int64, parcels func(**parcel) bool, emit func(beam.EventTime, beam.X, beam.Y)) error {
-	return fn.Coders.unwrap(parcels, func(p *parcel) { emit(p.at, p.key, p.value) })
+func (fn *unwrapPairFn) ProcessElement(ctx context.Context, _ int64, parcels func(**parcel) bool, emit func(beam.EventTime, beam.X, beam.Y)) error {
+	return fn.Coders.unwrap(ctx, parcels, func(p *parcel) { emit(p.at, p.key, p.value) })
 }

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/trackbeam/trackbeam/testing/tracktest"
+)
+
+const (
+	sample = "../../examples/fixes.csv"
+	asMain = "TRACKBEAM_TEST_AS_MAIN"
+)
+
+// TestMain lets the tests start this binary as the command.
+func TestMain(m *testing.M) {
+	if os.Getenv(asMain) != "" {
+		main()
+		return
+	}
+	m.Run()
+}
+
+func trackbeam(t *testing.T, args ...string) (stdout, stderr string, code int) {
+	t.Helper()
+	var out, errOut bytes.Buffer
+	cmd := exec.CommandContext(t.Context(), os.Args[0], args...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), asMain+"=1"), &out, &errOut
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		t.Fatal(err)
+	}
+	return out.String(), errOut.String(), cmd.ProcessState.ExitCode()
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func TestPrintsWhatTheReadmeShows(t *testing.T) {
+	for _, runner := range []string{"direct", "prism"} {
+		stdout, stderr, code := trackbeam(t, "run", "--input", sample, "--output", t.TempDir(), "--runner", runner)
+		_, report, _ := strings.Cut(stdout, "\n")
+		report, _, _ = strings.Cut(report, "Wrote ")
+		if code != 0 || stderr != "" || !strings.Contains(report, "Risk: Congested") || !strings.Contains(read(t, "../../README.md"), report) {
+			t.Errorf("%s: exit %d with\n%s\nand\n%s", runner, code, stdout, stderr)
+		}
+	}
+	if _, stderr, code := trackbeam(t, "run", "--input", sample, "--output", t.TempDir(), "--verbose", "--job_name=x"); code != 0 || !strings.Contains(stderr, "direct runner") {
+		t.Errorf("--verbose: exit %d with %s", code, stderr)
+	}
+}
+
+func TestMistakesGetOneLine(t *testing.T) {
+	for args, want := range map[string]string{
+		"--input absent.csv":               "absent.csv: ",
+		"--id-column bus":                  `has no column "bus" (--id-column); its columns are "vehicle_id"`,
+		"--bogus":                          "not defined: --bogus",
+		"--k many":                         `invalid value "many" for flag --k`,
+		"--k 0":                            "--k is 0",
+		"--max-speed=-1":                   "--max-speed is -1",
+		"--max-gap 30":                     "--max-gap",
+		"--max-bad NaN":                    "--max-bad is NaN",
+		"--stationary-within=-1":           "--stationary-within is -1",
+		"--format xlsx":                    "use parquet, csv or jsonl",
+		"--timezone Mars":                  `unknown time zone "Mars"`,
+		"--device cuda":                    "no CUDA device",
+		"--runner spark":                   `unknown runner "spark"`,
+		"--runner universal":               "endpoint",
+		"--async":                          "--async",
+		"--model " + sample:                "not a model",
+		"--output " + sample:               "is a file",
+		"--output=":                        "no output",
+		"second.csv":                       `unexpected argument "second.csv"`,
+		"--max-speed 5":                    "raise --max-speed",
+		"--max-speed 5 --runner=prism":     "raise --max-speed",
+		"--time-column city --lat-column=": `check that "city" (--time-column) holds`,
+	} {
+		out := filepath.Join(t.TempDir(), "out")
+		_, stderr, code := trackbeam(t, append([]string{"run", "--input", sample, "--output", out}, strings.Fields(args)...)...)
+		_, absent := os.Stat(out)
+		if code == 0 || !strings.HasPrefix(stderr, "trackbeam: ") || strings.Count(stderr, "\n") != 1 || !strings.Contains(stderr, want) || absent == nil {
+			t.Errorf("%s: exit %d with %q, want %q", args, code, stderr, want)
+		}
+	}
+	for _, args := range [][]string{nil, {"walk"}, {"run"}} {
+		if _, stderr, code := trackbeam(t, args...); code != misused || strings.Count(stderr, "\n") != 1 {
+			t.Errorf("%q: exit %d with %q", args, code, stderr)
+		}
+	}
+}
+
+func TestEveryFlagIsInTheHelpAndTheDocs(t *testing.T) {
+	help, _, code := trackbeam(t, "run", "--help")
+	o, docs := new(options), read(t, "../../docs/command.md")
+	o.define()
+	for _, g := range o.groups {
+		g.flags.VisitAll(func(f *flag.Flag) {
+			if code != 0 || !strings.Contains(help, "--"+f.Name+" ") || !strings.Contains(docs, "`--"+f.Name+"`") {
+				t.Errorf("--%s is missing", f.Name)
+			}
+		})
+	}
+}
+
+func TestNumberOfCoresChangesNoBit(t *testing.T) {
+	var csv bytes.Buffer
+	input := filepath.Join(t.TempDir(), "fixes.csv")
+	fixes := tracktest.Fleet{IDs: 30_000, Fixes: 400_000, HotShare: 0.3, Dirt: 0.02, Seed: 2}.Generate()
+	if err := cmp.Or(tracktest.WriteCSV(&csv, fixes), os.WriteFile(input, csv.Bytes(), 0o666)); err != nil {
+		t.Fatal(err)
+	}
+	var first []string
+	for _, cores := range []string{"1", "2", "7"} {
+		t.Setenv("GOMAXPROCS", cores)
+		out := t.TempDir()
+		if _, stderr, code := trackbeam(t, "run", "--input", input, "--output", out, "--format", "csv"); code != 0 {
+			t.Fatal(stderr)
+		}
+		result := []string{read(t, filepath.Join(out, "model.json"))}
+		parts, _ := filepath.Glob(filepath.Join(out, "matrix", "*.csv"))
+		for _, part := range parts {
+			result = append(result, strings.Split(strings.TrimSpace(read(t, part)), "\n")[1:]...)
+		}
+		if slices.Sort(result); first == nil {
+			first = result
+		} else if len(result) < 30_000 || !slices.Equal(result, first) {
+			t.Errorf("%s cores give another result than one", cores)
+		}
+	}
+}

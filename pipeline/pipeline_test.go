@@ -1,0 +1,359 @@
+package pipeline_test
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+
+	"github.com/trackbeam/trackbeam/pipeline"
+	"github.com/trackbeam/trackbeam/testing/beamtest"
+	"github.com/trackbeam/trackbeam/testing/oracle"
+	"github.com/trackbeam/trackbeam/testing/tracktest"
+	"github.com/trackbeam/trackbeam/transforms/columnar"
+	"github.com/trackbeam/trackbeam/transforms/geo"
+	"github.com/trackbeam/trackbeam/transforms/io/tableio"
+	"github.com/trackbeam/trackbeam/transforms/lag"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func writeCSV(t *testing.T, path string, fixes []geo.Fix) string {
+	t.Helper()
+	var buf bytes.Buffer
+	if err := cmp.Or(tracktest.WriteCSV(&buf, fixes), os.WriteFile(path, buf.Bytes(), 0o666)); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// configFor writes the fixes to a file, and returns a configuration that turns it into JSON Lines.
+func configFor(t *testing.T, fixes []geo.Fix) pipeline.Config {
+	t.Helper()
+	c := pipeline.DefaultConfig(writeCSV(t, filepath.Join(t.TempDir(), "fixes.csv"), fixes))
+	c.Output, c.Format = filepath.Join(t.TempDir(), "out"), tableio.JSONL
+	return c
+}
+
+func run(ctx context.Context, runner string, c pipeline.Config) (*pipeline.Summary, error) {
+	beamtest.Init()
+	job, err := pipeline.New(c)
+	if err != nil {
+		return nil, err
+	}
+	return job.Run(ctx, runner)
+}
+
+func lines(output, table string) (all []string) {
+	for _, part := range must(filepath.Glob(filepath.Join(output, table, "part-*"))) {
+		for s := bufio.NewScanner(bytes.NewReader(must(os.ReadFile(part)))); s.Scan(); {
+			all = append(all, s.Text())
+		}
+	}
+	slices.Sort(all)
+	return all
+}
+
+func table[T any](output, name string) []T {
+	var rows []T
+	must(0, json.Unmarshal([]byte("["+strings.Join(lines(output, name), ",")+"]"), &rows))
+	return rows
+}
+
+type matrixRow struct {
+	City, ID  string
+	Km        float64  `json:"total_km"`
+	Records   int64    `json:"total_records"`
+	Stuck     int64    `json:"stuck_count"`
+	Teleports int64    `json:"teleport_count"`
+	Speed     *float64 `json:"average_speed"`
+	Score     float64  `json:"final_score"`
+	Cluster   *int
+	Label     string
+}
+
+type fixRow struct {
+	City, ID                     string
+	Time                         time.Time
+	Lat, Lon                     float64
+	Km, Seconds, Speed           *float64
+	Stuck, Gap, Teleport, Filled bool
+}
+
+type rejectedRow struct {
+	Reason, ID string
+	Time       time.Time
+	Lat        *float64
+}
+
+func same[T any](t *testing.T, name string, got, want []T) {
+	t.Helper()
+	if diff := beamtest.Diff(got, want, 1e-6); diff != "" || len(want) == 0 {
+		t.Errorf("%s: %s", name, diff)
+	}
+}
+
+func checkMatrix(t *testing.T, c pipeline.Config, totals []oracle.Total) {
+	t.Helper()
+	var want []matrixRow
+	for _, x := range totals {
+		row := matrixRow{x.City, x.ID, x.Km, x.Records, x.Stuck, x.Teleports, x.Speed, x.Km*c.KmWeight - float64(x.Stuck)*c.StuckWeight, nil, "clustered"}
+		if x.Speed == nil {
+			row.Label = ""
+		} else if x.ExtentM <= c.StationaryWithin {
+			row.Label = pipeline.Stationary
+		}
+		want = append(want, row)
+	}
+	got := table[matrixRow](c.Output, "matrix")
+	speeds, labels := make([][]float64, c.Clusters.K), make([]string, c.Clusters.K)
+	for i, row := range got {
+		if row.Cluster != nil {
+			speeds[*row.Cluster], labels[*row.Cluster] = append(speeds[*row.Cluster], *row.Speed), row.Label
+			got[i].Cluster, got[i].Label = nil, "clustered"
+		}
+	}
+	same(t, "matrix", got, want)
+
+	means, last := make([]float64, len(speeds)), len(speeds)-1
+	for cluster, all := range speeds {
+		for _, speed := range all {
+			means[cluster] += speed / float64(len(all))
+		}
+	}
+	wantLabels := slices.Repeat([]string{pipeline.Normal}, len(means))
+	if means[0] < 0.9*means[1] {
+		wantLabels[0] = pipeline.Congested
+	}
+	if means[last-1] < 0.9*means[last] {
+		wantLabels[last] = pipeline.Efficient
+	}
+	if !slices.IsSorted(means) || !slices.Equal(labels, wantLabels) {
+		t.Errorf("clusters of mean speeds %v are labelled %q", means, labels)
+	}
+}
+
+func checkFixes(t *testing.T, output string, result oracle.Result) {
+	t.Helper()
+	steps := map[string]oracle.Step{}
+	for _, step := range result.Steps {
+		steps[fmt.Sprint(step.To.ID, step.To.Time)] = step
+	}
+	var want []fixRow
+	for i, fix := range slices.Concat(result.Kept, result.Filled) {
+		row := fixRow{City: fix.City, ID: fix.ID, Time: fix.Time, Lat: fix.Lat, Lon: fix.Lon, Filled: i >= len(result.Kept)}
+		if s, ok := steps[fmt.Sprint(fix.ID, fix.Time)]; ok {
+			row.Km, row.Seconds, row.Speed = &s.Km, new(s.Duration.Seconds()), new(s.Km/s.Duration.Hours())
+			row.Stuck, row.Gap, row.Teleport = s.Stuck, s.Gap, s.Teleport
+		}
+		want = append(want, row)
+	}
+	same(t, "fixes", table[fixRow](output, "fixes"), want)
+}
+
+func checkRejected(t *testing.T, output string, rows pipeline.Rows, result oracle.Result) {
+	t.Helper()
+	var want []rejectedRow
+	counts := map[string]int64{"unreadable": 0}
+	for _, r := range result.Rejected {
+		row := rejectedRow{r.Reason, r.Row.ID, r.Row.Time, nil}
+		if counts[r.Reason]++; !math.IsNaN(r.Row.Lat) {
+			row.Lat = &r.Row.Lat
+		}
+		want = append(want, row)
+	}
+	same(t, "rejected", table[rejectedRow](output, "rejected"), want)
+	if rows.Kept != int64(len(result.Kept)) || rows.Filled != int64(len(result.Filled)) || !maps.Equal(rows.Rejected, counts) {
+		t.Errorf("the summary says %+v; want %v", rows, counts)
+	}
+}
+
+func TestMatchesTheOracle(t *testing.T) {
+	for seed, tune := range []func(*pipeline.Config){
+		func(*pipeline.Config) {},
+		func(c *pipeline.Config) { c.Shuffle, c.Source.ChunkBytes = []lag.Option{lag.MaxGroupRows(256)}, 20_000 },
+		func(c *pipeline.Config) {
+			c.Tracks = geo.Params{MaxSpeed: 90, MaxGap: 13 * time.Second, StuckWithin: 25}
+			c.KmWeight, c.StuckWeight, c.StationaryWithin, c.Clusters.K = 3, 0.5, 400, 5
+		},
+	} {
+		fixes := tracktest.Fleet{IDs: 40, Fixes: 5000, HotShare: 0.3, Dirt: 0.15, Seed: uint64(seed)}.Generate()
+		fixes = append(fixes, tracktest.Start("alone", 1, 1).Fixes()...)
+		beamtest.OnBothRunners(t, func(t *testing.T, runner string) {
+			c := configFor(t, fixes)
+			c.Fixes, c.MaxBad = true, 1
+			tune(&c)
+			summary, want := must(run(t.Context(), runner, c)), oracle.Rules(c.Tracks).Run(fixes)
+			checkMatrix(t, c, want.Matrix)
+			checkFixes(t, c.Output, want)
+			checkRejected(t, c.Output, summary.Rows, want)
+			if summary.Rows.Read != int64(len(fixes)) || summary.IDs != 41 || summary.MatrixRows != int64(len(want.Matrix)) {
+				t.Errorf("the summary is %+v", summary)
+			}
+		})
+	}
+}
+
+type parquetFix struct {
+	City     string
+	Lon, Lat float64
+	Time     *time.Time
+	ID       string
+}
+
+func init() { beam.RegisterType(reflect.TypeFor[parquetFix]()) }
+
+func writeParquet(t *testing.T, fixes []geo.Fix) string {
+	t.Helper()
+	rows, dir := make([]parquetFix, len(fixes)), t.TempDir()
+	for i, f := range fixes {
+		if rows[i] = (parquetFix{f.City, f.Lon, f.Lat, nil, f.ID}); !f.Time.IsZero() {
+			rows[i].Time = &f.Time
+		}
+	}
+	must(0, beamtest.RunOn(t, "direct", func(p *beamtest.Pipeline) {
+		batches := columnar.FromRows(p.Scope, beam.CreateList(p.Scope, rows), columnar.Limits{})
+		tableio.Write(p.Scope, batches, tableio.Params{Dir: dir, Schema: columnar.SchemaOf[parquetFix]()})
+	}))
+	return dir
+}
+
+// JSON numbers are written to the last bit, so equal text is an equal result. There are enough ids for K-Means to sample.
+// The command's tests vary the number of cores.
+func TestSameRowsGiveTheSameBits(t *testing.T) {
+	fixes := tracktest.Fleet{IDs: 12_000, Fixes: 150_000, HotShare: 0.1, Dirt: 0.03, Seed: 7}.Generate()
+	outcome := func(runner string, c pipeline.Config) string {
+		c.Output = t.TempDir()
+		summary := must(run(t.Context(), runner, c))
+		return fmt.Sprint(lines(c.Output, "matrix"), string(must(os.ReadFile(filepath.Join(c.Output, "model.json")))), summary.Rows, summary.TotalKm, summary.Clusters)
+	}
+	base := configFor(t, fixes)
+	want := outcome("direct", base)
+
+	rand.New(rand.NewPCG(1, 1)).Shuffle(len(fixes), reflect.Swapper(fixes))
+	shuffled, mixed, sliced := configFor(t, fixes), base, base
+	mixed.Source.Inputs = []string{writeParquet(t, fixes[:90_000]), t.TempDir()}
+	for i, part := range slices.Collect(slices.Chunk(fixes[90_000:], 7000)) {
+		writeCSV(t, filepath.Join(mixed.Source.Inputs[1], fmt.Sprint(i)), part)
+	}
+	sliced.Source.ChunkBytes, sliced.Shuffle = 300_000, []lag.Option{lag.MaxGroupRows(20_000)}
+	beamtest.OnBothRunners(t, func(t *testing.T, runner string) {
+		for name, c := range map[string]pipeline.Config{"shuffled": shuffled, "split and in Parquet": mixed, "sliced": sliced} {
+			if outcome(runner, c) != want {
+				t.Errorf("%s: the result differs", name)
+			}
+		}
+	})
+}
+
+func TestMisreadFilesAreRefused(t *testing.T) {
+	clean := tracktest.Fleet{IDs: 5, Fixes: 500, Seed: 3}.Generate()
+	for want, spoil := range map[string]func(i int, f *geo.Fix){
+		`look swapped; try --lat-column "longitude"`: func(_ int, f *geo.Fix) { f.Lat, f.Lon = 121, f.Lat },
+		"mostly missing_id":                          func(i int, f *geo.Fix) { f.ID = f.ID[:len(f.ID)*min(i%8, 1)] },
+		"mostly missing_time":                        func(_ int, f *geo.Fix) { f.Time = time.Time{} },
+		"raise --max-speed":                          func(_ int, f *geo.Fix) { f.Time = time.UnixMicro(f.Time.UnixMilli()) },
+		"(--time-column) are too coarse":             func(_ int, f *geo.Fix) { f.Time = f.Time.Truncate(time.Hour) },
+		"(--id-column) may be a row number":          func(i int, f *geo.Fix) { f.ID = fmt.Sprint(i) },
+		"none of the 500 rows was kept (500 null_is": func(_ int, f *geo.Fix) { f.Lat, f.Lon = 0, 0 },
+	} {
+		fixes := slices.Clone(clean)
+		for i := range fixes {
+			spoil(i, &fixes[i])
+		}
+		beamtest.OnBothRunners(t, func(t *testing.T, runner string) {
+			c := configFor(t, fixes)
+			if _, err := run(t.Context(), runner, c); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
+				t.Errorf("got %v, want %q", err, want)
+			}
+			if _, err := os.Stat(c.Output); !errors.Is(err, os.ErrNotExist) {
+				t.Errorf("the failed run left %v", must(os.ReadDir(c.Output)))
+			}
+		})
+	}
+}
+
+func TestHowManyAreTooMany(t *testing.T) {
+	for _, c := range []struct {
+		bad, rows int
+		maxBad    float64
+		refused   bool
+	}{{5, 10, 0.1, false}, {6, 10, 0.9, true}, {20, 100, 0.1, false}, {21, 100, 0.1, true}, {30, 300, 0.1, false}, {31, 300, 0.1, true}, {98, 100, 1, false}} {
+		fixes := tracktest.Start("a", 1, 1).Drive(c.rows-1, 30, 0).Fixes()
+		for i := range c.bad {
+			fixes[i].Lat = 95
+		}
+		// The other file's good rows must not dilute this one's bad ones.
+		config := configFor(t, fixes)
+		config.MaxBad = c.maxBad
+		config.Source.Inputs = append(config.Source.Inputs, configFor(t, tracktest.Start("b", 1, 1).Park(1000).Fixes()).Source.Inputs...)
+		if _, err := run(t.Context(), "direct", config); (err != nil) != c.refused {
+			t.Errorf("%+v: got %v", c, err)
+		}
+	}
+}
+
+func TestEarlierResultIsReplacedOnlyByAWholeOne(t *testing.T) {
+	beamtest.OnBothRunners(t, func(t *testing.T, runner string) {
+		c := configFor(t, tracktest.Start("old", 1, 1).Drive(5, 50, 0).Fixes())
+		c.Fixes = true
+		first := must(run(t.Context(), runner, c))
+		notes := filepath.Join(c.Output, "fixes", "notes.txt")
+		must(0, os.WriteFile(notes, nil, 0o666))
+
+		good, bad := configFor(t, tracktest.Start("new", 1, 1).Park(3).Fixes()), configFor(t, nil)
+		good.Output, bad.Output, bad.Overwrite = c.Output, c.Output, true
+		_, refusal := run(t.Context(), runner, good)
+		_, failure := run(t.Context(), runner, bad)
+		good.Overwrite = true
+		cancelled, cancel := context.WithCancel(t.Context())
+		cancel()
+		_, interruption := run(cancelled, runner, good)
+		if refusal == nil || failure == nil || interruption == nil || !reflect.DeepEqual(must(pipeline.ReadSummary(c.Output)), first) ||
+			table[matrixRow](c.Output, "matrix")[0].ID != "old" || len(must(os.ReadDir(c.Output))) != 5 {
+			t.Fatalf("got %v, %v and %v, leaving %v", refusal, failure, interruption, must(os.ReadDir(c.Output)))
+		}
+
+		second := must(run(t.Context(), runner, good))
+		if rows := table[matrixRow](c.Output, "matrix"); len(rows) != 1 || rows[0].Label != pipeline.Stationary || len(lines(c.Output, "fixes")) > 0 {
+			t.Errorf("the matrix is %+v", rows)
+		}
+		if must(os.Stat(notes)); !strings.Contains(second.Notes[0], "k shrank from 3 to 0") || !slices.Contains(second.Files, "rejected/part-00000.jsonl") {
+			t.Errorf("the summary is %+v", second)
+		}
+	})
+}
+
+func TestSavedModelAssignsAsItsFitDid(t *testing.T) {
+	fixes := tracktest.Fleet{IDs: 60, Fixes: 3000, Seed: 1}.Generate()
+	beamtest.OnBothRunners(t, func(t *testing.T, runner string) {
+		all, some := configFor(t, fixes), configFor(t, slices.DeleteFunc(slices.Clone(fixes), func(f geo.Fix) bool { return f.ID > "van-004" }))
+		must(run(t.Context(), runner, all))
+		some.Model = filepath.Join(all.Output, "model.json")
+		must(run(t.Context(), runner, some))
+		got, want := lines(some.Output, "matrix"), lines(all.Output, "matrix")
+		if len(got) != 5 || slices.ContainsFunc(got, func(line string) bool { return !slices.Contains(want, line) }) {
+			t.Errorf("got %v", got)
+		}
+	})
+}
