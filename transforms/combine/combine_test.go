@@ -207,6 +207,25 @@ func TestHotKeyUsesItsWholeFanout(t *testing.T) {
 	}
 }
 
+func TestMoreKeysThanABundleHolds(t *testing.T) {
+	err := beamtest.RunOn(t, "direct", func(p *beamtest.Pipeline) {
+		beamtest.Check(p, PerKey(p.Scope, sum, beam.ParDo(p.Scope, everyKeyTwice, beam.Impulse(p.Scope)), Auto()), func(got []beamtest.KV[int, int]) {
+			if wrong := slices.IndexFunc(got, func(kv beamtest.KV[int, int]) bool { return kv.Value != 2*kv.Key }); wrong >= 0 || len(got) != manyKeys+fewKeys {
+				t.Errorf("got %d keys, with a wrong sum at %d", len(got), wrong)
+			}
+		})
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func everyKeyTwice(_ []byte, emit func(int, int)) {
+	for i := range 2 * (manyKeys + fewKeys) {
+		emit(i%(manyKeys+fewKeys), i%(manyKeys+fewKeys))
+	}
+}
+
 func TestErrorOfTheCombineFnFailsTheJob(t *testing.T) {
 	beamtest.OnBothRunners(t, func(t *testing.T, runner string) {
 		err := beamtest.RunOn(t, runner, func(p *beamtest.Pipeline) {

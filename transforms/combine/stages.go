@@ -35,8 +35,10 @@ var (
 )
 
 const (
-	// maxKeys is how many accumulators a bundle holds before it lets them all go.
-	maxKeys  = 1 << 17
+	// A bundle lets its accumulators go when it holds manyKeys. If hardly a key recurred, it goes on with fewKeys, which
+	// stay in cache and still catch a hot key, until it tries again after so many flushes.
+	manyKeys, fewKeys, retryAfter = 1 << 16, 1 << 9, 1 << 11
+
 	hotShare = 100
 	saltSize = 4
 )
@@ -51,19 +53,22 @@ type foldFn struct {
 
 	encoder beam.ElementEncoder
 	byBytes bool // Go's == does not tell keys apart as their encodings do
-	held    map[slot]int
-	folds   []fold
-	values  int64
+
+	held   map[slot]int // indexes into folds
+	folds  []fold
+	last   int // the fold of the value before
+	values int64
+	sparse int // how many more flushes hold fewKeys
 }
 
 type slot struct {
-	key any
-	end beam.EventTime
+	identity any // the key, or its encoding
+	end      beam.EventTime
 }
 
 type fold struct {
+	slot
 	key, accumulator any
-	end              beam.EventTime
 	count            int64
 }
 
@@ -102,22 +107,31 @@ func (fn *foldFn) ProcessElement(ctx context.Context, at beam.EventTime, key bea
 		if err != nil {
 			return err
 		}
-		place.key = string(encoded)
+		place.identity = string(encoded)
 	}
 	fn.values++
-	if i, ok := fn.held[place]; ok {
-		f := &fn.folds[i]
+	known := fn.last < len(fn.folds) && fn.folds[fn.last].slot == place
+	if !known {
+		fn.last, known = fn.held[place]
+	}
+	if known {
+		f := &fn.folds[fn.last]
 		f.count++
 		f.accumulator, err = fn.User.addInput(ctx, f.accumulator, value)
 		return err
 	}
-	f := fold{key: key, end: place.end, count: 1}
-	if f.accumulator, err = fn.User.start(ctx, value); err != nil {
+	accumulator, err := fn.User.start(ctx, value)
+	if err != nil {
 		return err
 	}
-	fn.held[place], fn.folds = len(fn.folds), append(fn.folds, f)
-	if len(fn.folds) < maxKeys {
+	fn.held[place], fn.folds = len(fn.folds), append(fn.folds, fold{place, key, accumulator, 1})
+	switch keys := len(fn.folds); {
+	case fn.sparse > 0 && keys == fewKeys:
+		fn.sparse--
+	case keys < manyKeys:
 		return nil
+	case fn.values < manyKeys+manyKeys/4:
+		fn.sparse, fn.held = retryAfter, map[slot]int{}
 	}
 	return fn.FinishBundle(ctx, cold, hot)
 }

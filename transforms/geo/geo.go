@@ -79,14 +79,20 @@ type Step[T any] struct {
 // takes any windows and unbounded input.
 func Validate[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T]) (valid, rejected beam.PCollection) {
 	const t = check.Transform("geo.Validate")
-	return validate(t, s.Scope(string(t)), rows, fixOf)
+	return beam.ParDo2(s.Scope(string(t)), &validateFn[T]{FixOf: checked(t, rows, fixOf)}, rows)
 }
 
-func validate[T any](t check.Transform, s beam.Scope, rows beam.PCollection, fixOf FixOf[T]) (valid, rejected beam.PCollection) {
+func checked[T any](t check.Transform, rows beam.PCollection, fixOf FixOf[T]) wire.Func[FixOf[T]] {
 	t.Elements(rows, reflect.TypeFor[T]())
 	t.Registered(reflect.TypeFor[validateFn[T]](), "geo.Register("+check.ShortName(fixOf)+")")
 	t.Encodable(reflect.TypeFor[T]())
-	return beam.ParDo2(s, &validateFn[T]{FixOf: check.Func(t, fixOf)}, rows)
+	return check.Func(t, fixOf)
+}
+
+// withReasons labels the rows that a packer refused. Valid rows thus spare themselves a DoFn, which costs more than packing.
+func withReasons[T any](s beam.Scope, refused beam.PCollection, fixOf wire.Func[FixOf[T]]) beam.PCollection {
+	_, rejected := beam.ParDo2(s.Scope("NameFaults"), &validateFn[T]{FixOf: fixOf}, refused)
+	return rejected
 }
 
 // DropDuplicates keeps one row for each id and time: the first by position, with blank ones last, and then by city.
@@ -129,19 +135,21 @@ func CleanSteps[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T], p Pa
 func Pack[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T]) (blocks, rejected beam.PCollection) {
 	const t = check.Transform("geo.Pack")
 	s = s.Scope(string(t))
-	valid, rejected := validate(t, s, rows, fixOf)
+	packer := pointPacker[T]{checked(t, rows, fixOf)}
 	t.NoSessions(rows)
-	return pack.Blocks(s, valid, pointPacker[T]{check.Func(t, fixOf)}), rejected
+	blocks, refused := pack.Blocks(s, rows, packer)
+	return blocks, withReasons(s, refused, packer.FixOf)
 }
 
 func apply[T any](t check.Transform, s beam.Scope, rows beam.PCollection, fixOf FixOf[T], p Params, kernel rowKernel[T], options []lag.Option) (kept, steps, rejected beam.PCollection) {
 	s = s.Scope(string(t))
-	valid, invalid := validate(t, s.Scope("Validate"), rows, fixOf)
+	kernel.FixOf = checked(t, rows, fixOf)
 	t.NoSessions(rows)
 	t.Valid(p.Validate())
-	kernel.FixOf, kernel.Rules = check.Func(t, fixOf), p.rules()
+	kernel.Rules = p.rules()
 	kernel.Rules.KeepDuplicates, kernel.Rules.KeepSpikes = kernel.Drop&duplicates == 0, kernel.Drop&spikes == 0
-	outcomes := lag.Windows(s, pack.Blocks(s, valid, rowPacker[T]{kernel.FixOf}), kernel, options...)
+	blocks, refused := pack.Blocks(s, rows, rowPacker[T]{kernel.FixOf})
+	outcomes := lag.Windows(s, blocks, kernel, options...)
 	kept, steps, rejected = beam.ParDo3(s.Scope("UnpackRows"), &routeFn[T]{}, outcomes)
-	return kept, steps, beam.Flatten(s, invalid, rejected)
+	return kept, steps, beam.Flatten(s, withReasons(s, refused, kernel.FixOf), rejected)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/trackbeam/trackbeam/internal/sphere"
 	"github.com/trackbeam/trackbeam/internal/track"
 	"github.com/trackbeam/trackbeam/internal/wire"
+	"github.com/trackbeam/trackbeam/transforms/internal/pack"
 	"github.com/trackbeam/trackbeam/transforms/internal/reject"
 	"github.com/trackbeam/trackbeam/transforms/lag"
 )
@@ -56,10 +57,10 @@ func (fn *validateFn[T]) ProcessElement(ctx context.Context, row T, valid func(T
 // pointPacker packs fixes as the file source does.
 type pointPacker[T any] struct{ FixOf wire.Func[FixOf[T]] }
 
-func (p pointPacker[T]) Start() func(T) (string, string, int64, Point) {
+func (p pointPacker[T]) Start() pack.Func[T, Point] {
 	const mostCities = 1 << 16
 	fixOf, folded := p.FixOf.Get(), map[string]string{}
-	return func(row T) (string, string, int64, Point) {
+	return func(row T, into *track.Row) (string, string, bool) {
 		fix := fixOf(row)
 		city, known := folded[fix.City]
 		if !known {
@@ -67,7 +68,8 @@ func (p pointPacker[T]) Start() func(T) (string, string, int64, Point) {
 				folded[fix.City] = city
 			}
 		}
-		return strings.TrimSpace(fix.ID), city, fix.Time.UnixMicro(), fix.point()
+		into.Time, into.Value = fix.Time.UnixMicro(), fix.point()
+		return strings.TrimSpace(fix.ID), city, fix.fault() == track.None
 	}
 }
 
@@ -90,12 +92,12 @@ func (l located[T]) Compare(o located[T]) int {
 
 type rowPacker[T any] struct{ FixOf wire.Func[FixOf[T]] }
 
-func (p rowPacker[T]) Start() func(T) (string, string, int64, located[T]) {
+func (p rowPacker[T]) Start() pack.Func[T, located[T]] {
 	fixOf := p.FixOf.Get()
-	return func(row T) (string, string, int64, located[T]) {
+	return func(row T, into *lag.Row[located[T]]) (string, string, bool) {
 		fix := fixOf(row)
-		city := strings.TrimSpace(fix.City)
-		return strings.TrimSpace(fix.ID), city, fix.Time.UnixMicro(), located[T]{fix.point(), city, row}
+		into.Time, into.Value.Point, into.Value.City, into.Value.Row = fix.Time.UnixMicro(), fix.point(), strings.TrimSpace(fix.City), row
+		return strings.TrimSpace(fix.ID), into.Value.City, fix.fault() == track.None
 	}
 }
 

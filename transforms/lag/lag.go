@@ -115,7 +115,8 @@ func run[T, Out any, K Kernel[boxed[T], nearby[T], nearby[T], pack.List[Out]]](
 	t.Registered(reflect.TypeFor[pack.List[Window[T]]](), "lag.Register("+check.ShortName(order)+")")
 	t.Encodable(reflect.TypeFor[T]())
 	s = s.Scope(string(t))
-	return pack.Items[Out](s, Windows(s, pack.Blocks(s, rows, packer[T]{check.Func(t, order)}), kernel, options...))
+	blocks, _ := pack.Blocks(s, rows, packer[T]{check.Func(t, order)})
+	return pack.Items[Out](s, Windows(s, blocks, kernel, options...))
 }
 
 // boxed is a user's row as a Value.
@@ -128,10 +129,11 @@ func (b boxed[T]) Compare(o boxed[T]) int { return codec.Compare(b, o) }
 
 type packer[T any] struct{ Order wire.Func[Order[T]] }
 
-func (p packer[T]) Start() func(T) (string, string, int64, boxed[T]) {
+func (p packer[T]) Start() pack.Func[T, boxed[T]] {
 	order := p.Order.Get()
-	return func(row T) (string, string, int64, boxed[T]) {
+	return func(row T, into *Row[boxed[T]]) (string, string, bool) {
 		key, at := order(row)
-		return key, "", at.UnixMicro(), boxed[T]{int16(at.Nanosecond() % 1000), row}
+		into.Time, into.Value.Nanos, into.Value.Row = at.UnixMicro(), int16(at.Nanosecond()%1000), row
+		return key, "", true
 	}
 }

@@ -14,21 +14,27 @@ import (
 // A Packer says how a T goes into a block. Its exported fields travel to the workers.
 type Packer[T, V any] interface {
 	// Start returns the function that one DoFn calls for each element.
-	Start() func(T) (key, tag string, micros int64, value V)
+	Start() Func[T, V]
 }
+
+// A Func sets the time and value of into from a row, or refuses the row.
+type Func[T, V any] func(row T, into *series.Row[V]) (key, tag string, ok bool)
 
 // Register makes a packer known to workers.
 func Register[T any, V series.Value[V], P Packer[T, V]](P) {
 	wire.Register[series.Block[V]]()
-	register.DoFn3x0[beam.EventTime, T, func(beam.EventTime, *series.Block[V])](&packFn[T, V, P]{})
+	register.DoFn4x0[beam.EventTime, T, func(beam.EventTime, *series.Block[V]), func(T)](&packFn[T, V, P]{})
+	register.Emitter1[T]()
 	register.Emitter2[beam.EventTime, *series.Block[V]]()
 }
 
-// Blocks turns a PCollection<T> into a PCollection<*series.Block[V]> in the same windows.
-func Blocks[T any, V series.Value[V], P Packer[T, V]](s beam.Scope, rows beam.PCollection, packer P) beam.PCollection {
+// Blocks turns a PCollection<T> into a PCollection<*series.Block[V]> in the same windows, and the rows that the
+// packer refused.
+func Blocks[T any, V series.Value[V], P Packer[T, V]](s beam.Scope, rows beam.PCollection, packer P) (blocks, refused beam.PCollection) {
 	s = s.Scope("PackRows")
 	rows, detached, restore := windowing.Detach(s, rows)
-	return restore(beam.ParDo(s, &packFn[T, V, P]{Packer: packer, Detached: detached}, rows))
+	blocks, refused = beam.ParDo2(s, &packFn[T, V, P]{Packer: packer, Detached: detached}, rows)
+	return restore(blocks), restore(refused)
 }
 
 // What a bundle holds back, over all its windows.
@@ -44,7 +50,7 @@ type packFn[T any, V series.Value[V], P Packer[T, V]] struct {
 	Packer   P
 	Detached windowing.Detached
 
-	pack        func(T) (string, string, int64, V)
+	pack        Func[T, V]
 	windows     map[beam.EventTime]*draft[V]
 	last        *draft[V]
 	rows, bytes int
@@ -59,30 +65,33 @@ type draft[V series.Value[V]] struct {
 
 func (fn *packFn[T, V, P]) Setup() { fn.pack = fn.Packer.Start() }
 
-func (fn *packFn[T, V, P]) StartBundle(func(beam.EventTime, *series.Block[V])) {
+func (fn *packFn[T, V, P]) StartBundle(func(beam.EventTime, *series.Block[V]), func(T)) {
 	fn.windows, fn.last, fn.rows, fn.bytes = map[beam.EventTime]*draft[V]{}, nil, 0, 0
 }
 
-func (fn *packFn[T, V, P]) ProcessElement(at beam.EventTime, row T, emit func(beam.EventTime, *series.Block[V])) {
-	key, tag, micros, value := fn.pack(row)
+func (fn *packFn[T, V, P]) ProcessElement(at beam.EventTime, row T, emit func(beam.EventTime, *series.Block[V]), refuse func(T)) {
 	d := fn.draft(fn.Detached.End(at))
+	rows, keys := d.Spare(1)
+	key, tag, ok := fn.pack(row, &rows[0])
+	if !ok {
+		refuse(row)
+		return
+	}
 	code, known := d.keys[key]
 	if !known {
 		code = d.Key([]byte(key))
 		d.keys[key] = code
 	}
-	packed := series.Row[V]{Time: micros, Value: value}
-	if tag != "" {
-		packed.Tag = d.Tag(tag)
+	if keys[0], rows[0].Tag = code, 0; tag != "" {
+		rows[0].Tag = d.Tag(tag)
 	}
-	d.Grow(1)
-	d.Add(code, packed)
+	d.Keep(1)
 	if fn.rows++; fn.rows%weighEvery == 1 {
-		fn.scratch, _ = codec.Append(fn.scratch[:0], new(value)) // a row that cannot be encoded fails when it is sent
+		fn.scratch, _ = codec.Append(fn.scratch[:0], &rows[0]) // a row that cannot be encoded fails when it is sent
 		fn.bytes += weighEvery * len(fn.scratch)
 	}
 	if fn.rows >= maxRows || fn.bytes >= maxBytes || len(fn.windows) >= maxWindows {
-		fn.FinishBundle(emit)
+		fn.FinishBundle(emit, refuse)
 	}
 }
 
@@ -96,14 +105,14 @@ func (fn *packFn[T, V, P]) draft(end beam.EventTime) *draft[V] {
 	return fn.last
 }
 
-func (fn *packFn[T, V, P]) FinishBundle(emit func(beam.EventTime, *series.Block[V])) {
+func (fn *packFn[T, V, P]) FinishBundle(emit func(beam.EventTime, *series.Block[V]), refuse func(T)) {
 	for end, d := range fn.windows {
 		if d.Len() > 0 {
 			emit(end, d.Build())
 		}
 	}
 	last := fn.last
-	if fn.StartBundle(emit); last != nil { // its memory serves the next block
+	if fn.StartBundle(emit, refuse); last != nil { // its memory serves the next block
 		clear(last.keys)
 		fn.windows[last.end] = last
 	}
