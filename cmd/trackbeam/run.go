@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"fmt"
 	"log/slog"
 	"os"
 
@@ -50,6 +51,6 @@ type silence struct{}
 
 func (silence) Log(_ context.Context, severity beamlog.Severity, _ int, message string) {
 	if severity == beamlog.SevFatal { // Beam is about to exit
-		os.Stderr.WriteString("trackbeam: " + message + "\n") //nolint:errcheck // there is nowhere else to say it
+		fmt.Fprintln(os.Stderr, "trackbeam:", message)
 	}
 }

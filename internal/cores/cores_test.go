@@ -31,7 +31,7 @@ func TestStreamsShareOneBudgetAndCanNest(t *testing.T) {
 		working.Add(-1)
 		yield(i)
 		yield(i)
-		return nil
+		return t.Context().Err()
 	}
 	var bundles sync.WaitGroup
 	for range 4 * Count() {

@@ -15,7 +15,7 @@ import (
 type files = map[string]string
 
 func result(version string, parts ...string) files {
-	names := append(parts, "model.json")
+	names := append([]string{"model.json"}, parts...)
 	summary, _ := json.Marshal(map[string]any{"files": names, "version": version})
 	f := files{Summary: string(summary)}
 	for _, name := range names {

@@ -129,15 +129,23 @@ func (u *userFn) mergeAll(ctx context.Context, accumulators func(*beam.Z) bool) 
 // A method is one of a CombineFn's, with or without a context and an error. Fn is nil if the CombineFn lacks it.
 type method struct {
 	*funcx.Fn
-	binary reflectx.Func2x1 // set for the usual shape, which is called without allocating
+	// The one that fits is set if there is neither a context nor an error, and is called without allocating.
+	nullary reflectx.Func0x1
+	unary   reflectx.Func1x1
+	binary  reflectx.Func2x1
 }
 
 func methodOf(fn *funcx.Fn) method {
-	if fn == nil {
-		return method{}
-	}
 	m := method{Fn: fn}
-	if len(fn.Params(funcx.FnValue)) == 2 && len(fn.Param) == 2 && len(fn.Ret) == 1 {
+	if fn == nil || len(fn.Returns(funcx.RetValue)) != 1 || len(fn.Ret) != 1 || len(fn.Params(funcx.FnValue)) != len(fn.Param) {
+		return m
+	}
+	switch len(fn.Param) {
+	case 0:
+		m.nullary = reflectx.ToFunc0x1(fn.Fn)
+	case 1:
+		m.unary = reflectx.ToFunc1x1(fn.Fn)
+	case 2:
 		m.binary = reflectx.ToFunc2x1(fn.Fn)
 	}
 	return m
@@ -148,6 +156,10 @@ func (m *method) call(ctx context.Context, absent any, args ...any) (result any,
 	switch {
 	case m.binary != nil:
 		return m.binary.Call2x1(args[0], args[1]), nil
+	case m.unary != nil:
+		return m.unary.Call1x1(args[0]), nil
+	case m.nullary != nil:
+		return m.nullary.Call0x1(), nil
 	case m.Fn == nil:
 		return absent, nil
 	}

@@ -55,17 +55,17 @@ func DefaultParams(features ...string) Params {
 func (p Params) Validate() error {
 	switch {
 	case len(p.Features) == 0:
-		return errors.New("Features is empty; name the columns to cluster on") //nolint:staticcheck // a field's name
+		return errors.New("Features is empty; name the columns to cluster on")
 	case p.OrderBy != "" && !slices.Contains(p.Features, p.OrderBy):
 		return fmt.Errorf("OrderBy is %q, which is not one of %q", p.OrderBy, p.Features)
 	case p.K < 1 || p.K > MaxK:
 		return fmt.Errorf("K is %d; it must be from 1 to %d", p.K, MaxK)
 	case p.Restarts < 0 || p.Restarts > 1e4:
-		return fmt.Errorf("Restarts is %d; it must be from 1 to 10000, or 0 to choose", p.Restarts) //nolint:staticcheck // a field's name
+		return fmt.Errorf("Restarts is %d; it must be from 1 to 10000, or 0 to choose", p.Restarts)
 	case p.MaxRounds < 1:
 		return fmt.Errorf("MaxRounds is %d; it must be at least 1", p.MaxRounds)
 	case !(p.Tolerance >= 0) || math.IsInf(p.Tolerance, 0):
-		return fmt.Errorf("Tolerance is %v; it must be a finite number, 0 or more", p.Tolerance) //nolint:staticcheck // a field's name
+		return fmt.Errorf("Tolerance is %v; it must be a finite number, 0 or more", p.Tolerance)
 	}
 	return p.Device.Validate()
 }

@@ -59,7 +59,8 @@ func checkAssignment(t testing.TB, m *kmeans.Model, assigned []*columnar.Batch) 
 			for c, centroid := range m.Centroids {
 				for d, deviation := range m.Scaling.Deviation {
 					if deviation > 0 {
-						squares[c] += math.Pow((b.Columns[d].Floats[i]-centroid[d])/deviation, 2)
+						delta := (b.Columns[d].Floats[i] - centroid[d]) / deviation
+						squares[c] += delta * delta
 					}
 				}
 			}

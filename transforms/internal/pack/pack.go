@@ -39,7 +39,7 @@ func Blocks[T any, V series.Value[V], P Packer[T, V]](s beam.Scope, rows beam.PC
 
 // What a bundle holds back, over all its windows.
 const (
-	maxRows    = 1 << 17
+	maxRows    = 1 << 15
 	maxBytes   = 16 << 20
 	maxWindows = 1 << 12
 	// One row in so many is encoded to learn how large rows are.

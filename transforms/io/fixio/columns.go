@@ -11,7 +11,7 @@ import (
 	"unicode"
 )
 
-// None, as the name of the id or city column, says not to use one.
+// None says not to use an id or a city column, when given as its name.
 const None = "none"
 
 // Columns name the columns that a fix is made from.

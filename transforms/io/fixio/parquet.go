@@ -112,14 +112,11 @@ func (r *reader) readRowGroup(in *file.Reader, index int, first int64) error {
 		if place < 0 {
 			continue
 		}
-		column := in.MetaData().Schema.Column(place)
-		pages, err := group.GetColumnPageReader(place)
-		if err != nil {
+		d := decoderFor(role(i), in.MetaData().Schema.Column(place))
+		if err := d.open(group, place); err != nil {
 			return damagedParquet(err)
 		}
-		defer pages.Close()
-		d := decoderFor(role(i), column)
-		d.open(column, pages, in.BufferPool())
+		defer d.close()
 		from.decoders = append(from.decoders, d)
 	}
 	r.expect(group.NumRows())

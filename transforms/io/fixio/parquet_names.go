@@ -1,10 +1,12 @@
 package fixio
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"sync"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
@@ -19,8 +21,10 @@ import (
 // numbers 1, 2, 3 and so on. Where a writer gave up on the dictionary, the byte array reader takes over.
 type nameDecoder struct {
 	role    role
+	column  *schema.Column
 	pages   numberedPages
-	numbers values[int32]
+	numbers file.RecordReader
+	read    int64 // rows that came by number, or -1 once the byte array reader has taken over
 	plain   values[parquet.ByteArray]
 
 	known      []uint32 // by number: 1 + its code in the collector's dictionary
@@ -29,11 +33,23 @@ type nameDecoder struct {
 	codes      []uint32
 }
 
-func (d *nameDecoder) open(column *schema.Column, pages file.PageReader, pool *sync.Pool) {
-	d.pages.PageReader = pages
-	node := schema.NewInt32Node(column.Name(), parquet.Repetitions.Optional, -1)
-	d.numbers.open(schema.NewColumn(node, column.MaxDefinitionLevel(), 0), &d.pages, pool)
-	d.plain.open(column, &remainingPages{PageReader: pages}, pool)
+// buffers serves the readers of numbers.
+var buffers = sync.Pool{New: func() any { return memory.NewResizableBuffer(memory.DefaultAllocator) }}
+
+func (d *nameDecoder) open(group *file.RowGroupReader, place int) (err error) {
+	if d.pages.PageReader, err = group.GetColumnPageReader(place); err != nil {
+		return err
+	}
+	present := d.column.MaxDefinitionLevel()
+	node := schema.NewInt32Node(d.column.Name(), parquet.Repetitions.Optional, -1)
+	d.numbers = file.NewRecordReader(schema.NewColumn(node, present, 0), file.LevelInfo{DefLevel: present}, arrow.PrimitiveTypes.Int32, memory.DefaultAllocator, &buffers)
+	d.numbers.SetPageReader(&d.pages)
+	return d.plain.open(group, place)
+}
+
+func (d *nameDecoder) close() {
+	d.numbers.Release()
+	d.plain.close()
 }
 
 func (d *nameDecoder) decode(into *collector, n int) error {
@@ -41,28 +57,20 @@ func (d *nameDecoder) decode(into *collector, n int) error {
 		d.dictionary, d.codes = &into.cityTexts, into.cities
 	}
 	done := 0
-	if !d.pages.ended {
-		if err := d.numbers.readUpTo(n); err != nil {
+	if d.read >= 0 {
+		var err error
+		if done, err = d.decodeNumbers(into.generation, n); err != nil || done == n {
 			return err
 		}
-		if d.generation != into.generation {
-			d.known, d.generation = resize(d.known, d.pages.entries.Len()), into.generation
-			clear(d.known)
+		if !d.pages.ended {
+			return cmp.Or(d.pages.Err(), errShortColumn)
 		}
-		known, codes := d.known, d.codes[:len(d.numbers.batch)]
-		for i, number := range d.numbers.batch {
-			if known[number] == 0 {
-				known[number] = 1 + d.dictionary.Code(d.pages.entries.At(int(number)))
+		if d.read > 0 {
+			if err = d.plain.reader.SeekToRow(d.read); err != nil {
+				return err
 			}
-			codes[i] = known[number] - 1
 		}
-		done = len(codes)
-	}
-	if done == n {
-		return nil
-	}
-	if !d.pages.ended {
-		return errShortColumn
+		d.read = -1
 	}
 	if err := d.plain.read(n - done); err != nil {
 		return err
@@ -71,6 +79,36 @@ func (d *nameDecoder) decode(into *collector, n int) error {
 		d.codes[done+i] = d.dictionary.Code(name)
 	}
 	return nil
+}
+
+// decodeNumbers reads up to n rows, and returns how many there were.
+func (d *nameDecoder) decodeNumbers(generation, n int) (int, error) {
+	d.numbers.Reset()
+	rows, err := d.numbers.ReadRecords(int64(n))
+	if err != nil || rows == 0 {
+		return 0, err
+	}
+	numbers := arrow.GetData[int32](d.numbers.Values())[:rows]
+	if d.numbers.NullCount() > 0 {
+		for i, level := range d.numbers.DefLevels()[:rows] {
+			if level != d.column.MaxDefinitionLevel() {
+				numbers[i] = 0
+			}
+		}
+	}
+	if d.generation != generation {
+		d.known, d.generation = resize(d.known, d.pages.entries.Len()), generation
+		clear(d.known)
+	}
+	known, codes := d.known, d.codes[:rows]
+	for i, number := range numbers {
+		if known[number] == 0 {
+			known[number] = 1 + d.dictionary.Code(d.pages.entries.At(int(number)))
+		}
+		codes[i] = known[number] - 1
+	}
+	d.read += rows
+	return int(rows), nil
 }
 
 func (d *nameDecoder) text(row int) string { return string(d.dictionary.At(int(d.codes[row]))) }
@@ -122,18 +160,4 @@ func (p *numberedPages) number(page *file.DictionaryPage) (*file.DictionaryPage,
 		data = data[end:]
 	}
 	return file.NewDictionaryPage(memory.NewBufferBytes(numbers), page.NumValues(), parquet.Encodings.Plain), nil
-}
-
-// remainingPages start with the page at which numberedPages ended.
-type remainingPages struct {
-	file.PageReader
-	started bool
-}
-
-func (p *remainingPages) Next() bool {
-	if p.started {
-		return p.PageReader.Next()
-	}
-	p.started = true
-	return true
 }

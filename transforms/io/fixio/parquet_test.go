@@ -41,7 +41,7 @@ func parquetOf(t *testing.T, kinds types, rows []string, int96 bool, options ...
 		c := strings.Split(row, ",")
 		objects = append(objects, fmt.Sprintf(`{"extra":[{"lat":1},{"lat":2}],"id":%s,"time":%s,"lat":%s,"lon":%s,"city":%s}`, c[0], c[1], c[2], c[3], c[4]))
 	}
-	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, arrow.NewSchema(fields, nil), strings.NewReader("["+strings.Join(objects, ",")+"]"), array.WithUseNumber())
+	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, arrow.NewSchema(fields, nil), strings.NewReader("["+strings.Join(objects, ",")+"]"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,7 +7,6 @@ import (
 	"math/big"
 	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
@@ -19,7 +18,8 @@ import (
 
 // A decoder reads one Parquet column into the collector's column for a role.
 type decoder interface {
-	open(column *schema.Column, pages file.PageReader, pool *sync.Pool)
+	open(group *file.RowGroupReader, place int) error
+	close()
 	decode(into *collector, n int) error
 	// text spells a row of the last batch, for the rejected table.
 	text(row int) string
@@ -36,7 +36,7 @@ func decoderFor(r role, column *schema.Column) decoder {
 	_, isNull := logical.(schema.NullLogicalType)
 	switch {
 	case physical == parquet.Types.ByteArray && !isDecimal && r.optional():
-		return &nameDecoder{role: r}
+		return &nameDecoder{role: r, column: column}
 	case physical == parquet.Types.ByteArray && !isDecimal:
 		return asText(r, func(dst []byte, v parquet.ByteArray) []byte { return append(dst, v...) })
 	case isUUID && r.optional():

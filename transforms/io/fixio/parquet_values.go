@@ -3,18 +3,15 @@ package fixio
 import (
 	"cmp"
 	"errors"
-	"sync"
 
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet/file"
-	"github.com/apache/arrow-go/v18/parquet/schema"
 )
 
 var errShortColumn = errors.New("a column has fewer values than its row group has rows")
 
 type batchReader[T any] interface {
 	ReadBatch(n int64, values []T, defined, repeated []int16) (int64, int, error)
-	Err() error
+	file.ColumnChunkReader
 }
 
 // values reads a flat column a batch at a time, with a place for each row whether or not it is null.
@@ -27,19 +24,26 @@ type values[T any] struct {
 	nulls []int // rows of the batch, in falling order
 }
 
-func (v *values[T]) open(column *schema.Column, pages file.PageReader, pool *sync.Pool) {
-	v.reader = file.NewColumnReader(column, pages, memory.DefaultAllocator, pool).(batchReader[T])
-	v.present = column.MaxDefinitionLevel()
+func (v *values[T]) open(group *file.RowGroupReader, place int) error {
+	reader, err := group.Column(place)
+	if err == nil {
+		v.reader, v.present = reader.(batchReader[T]), reader.Descriptor().MaxDefinitionLevel()
+	}
+	return err
 }
 
-// readUpTo fills the batch with n rows, or with as many as are left.
-func (v *values[T]) readUpTo(n int) error {
+func (v *values[T]) close() {
+	if v.reader != nil {
+		_ = v.reader.Close() // only frees buffers
+	}
+}
+
+func (v *values[T]) read(n int) error {
 	v.batch, v.levels, v.nulls = resize(v.batch, n), resize(v.levels, n), v.nulls[:0]
 	rows, count, err := v.reader.ReadBatch(int64(n), v.batch, v.levels, nil)
-	if err = cmp.Or(err, v.reader.Err()); err != nil {
-		return err
+	if err = cmp.Or(err, v.reader.Err()); err != nil || int(rows) < n {
+		return cmp.Or(err, errShortColumn)
 	}
-	v.batch = v.batch[:rows]
 	// The values came packed. Move each run of them up to its rows, from the last.
 	for end := int(rows); end > count; {
 		null := end - 1
@@ -55,13 +59,6 @@ func (v *values[T]) readUpTo(n int) error {
 		v.batch[null], v.nulls, end = *new(T), append(v.nulls, null), null
 	}
 	return nil
-}
-
-func (v *values[T]) read(n int) error {
-	if err := v.readUpTo(n); err != nil || len(v.batch) == n {
-		return err
-	}
-	return errShortColumn
 }
 
 func (v *values[T]) isNull(row int) bool { return len(v.nulls) > 0 && v.levels[row] != v.present }

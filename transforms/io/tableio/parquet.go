@@ -34,7 +34,7 @@ func writeParquet(w io.Writer, fields columnar.Schema, batches []*columnar.Batch
 	buffered := bufio.NewWriterSize(w, 256<<10)
 	out := file.NewParquetWriter(buffered, root, file.WithWriterProps(parquet.NewWriterProperties(options...)))
 	if len(batches) > 0 {
-		if err := writeRowGroup(out.AppendRowGroup(), batches); err != nil {
+		if err := writeRowGroup(out, batches); err != nil {
 			return err
 		}
 	}
@@ -70,7 +70,11 @@ func parquetSchema(fields columnar.Schema) (*schema.GroupNode, error) {
 	return schema.NewGroupNode("schema", parquet.Repetitions.Required, nodes, -1)
 }
 
-func writeRowGroup(group file.SerialRowGroupWriter, batches []*columnar.Batch) error {
+func writeRowGroup(out *file.Writer, batches []*columnar.Batch) error {
+	group, err := out.AppendRowGroupChecked()
+	if err != nil {
+		return err
+	}
 	for i := range batches[0].Columns {
 		writer, err := group.NextColumn()
 		if err != nil {
