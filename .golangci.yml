@@ -6,7 +6,7 @@ linters:
     generated: strict
     presets: [std-error-handling]
     rules:
-      - path: ^internal/simd/gen/ # avo is meant to be dot-imported
+      - source: mmcloughlin/avo # which is meant to be dot-imported
         text: dot.imports|ST1001
       - path: ^transforms/kmeans/kmeans.go # these messages start with the name of a field
         text: ST1005

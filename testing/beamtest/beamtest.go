@@ -6,18 +6,17 @@ package beamtest
 
 import (
 	"context"
-	"reflect"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/metrics"
-	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/typex"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/log"
-	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
 	_ "github.com/apache/beam/sdks/v2/go/pkg/beam/runners/direct" //nolint:staticcheck // deprecated, but what people test on
 	_ "github.com/apache/beam/sdks/v2/go/pkg/beam/runners/prism"
+
+	"github.com/trackbeam/trackbeam/internal/codec"
 )
 
 // A Pipeline is one test on one runner. Build on its Scope.
@@ -99,43 +98,45 @@ func Check[T any](p *Pipeline, col beam.PCollection, check func(got []T)) {
 	p.Helper()
 	CheckElements(p, col, func(elements []Element[T]) {
 		p.Helper()
-		values := make([]T, len(elements))
-		for i := range elements {
-			values[i] = elements[i].Value
-		}
-		check(values)
+		check(valuesOf(elements))
 	})
 }
 
 // CheckElements is Check with timestamps and windows.
 func CheckElements[T any](p *Pipeline, col beam.PCollection, check func(got []Element[T])) {
 	p.Helper()
-	id, into, want := lastSink.Add(1), new(sink), reflect.TypeFor[T]()
-	sinks.Store(id, into)
-	p.Cleanup(func() { sinks.Delete(id) })
-	pairs := typex.IsKV(col.Type())
-	if pairs && (want.Kind() != reflect.Struct || want.NumField() != 2) || !pairs && !col.Type().Type().AssignableTo(want) {
-		p.Fatalf("beamtest: the collection holds %v, which is not %v; for pairs, use beamtest.KV", col.Type(), want)
+	drain, err := attach[T](p.Scope, col)
+	if err != nil {
+		p.Fatal(err)
 	}
-	if s := p.Scope.Scope("beamtest.Check"); pairs {
-		beam.ParDo0(s, &collectPairFn{id}, col)
-	} else {
-		beam.ParDo0(s, &collectFn{id}, col)
-	}
+	p.Cleanup(func() { drain() })
 	p.checks = append(p.checks, func(beam.PipelineResult) {
 		p.Helper()
-		got := make([]Element[T], len(into.elements))
-		for i, e := range into.elements {
-			got[i].Timestamp, got[i].Window = e.Timestamp, e.Window
-			if value := reflect.ValueOf(&got[i].Value).Elem(); pairs {
-				value.Field(0).Set(reflect.ValueOf(e.Value.Key))
-				value.Field(1).Set(reflect.ValueOf(e.Value.Value))
-			} else {
-				value.Set(reflect.ValueOf(e.Value.Value))
-			}
-		}
-		check(got)
+		check(drain())
 	})
+}
+
+// Collect runs a pipeline on the direct runner and returns the elements of the collection that build returns, sorted by
+// their fields. It is for examples and experiments, which have no *testing.T, and panics if the pipeline fails.
+func Collect[T any](build func(s beam.Scope) beam.PCollection) []T {
+	Init()
+	pipeline, s := beam.NewPipelineWithRoot()
+	drain, err := attach[T](s, build(s))
+	if err == nil {
+		_, err = beam.Run(context.Background(), "direct", pipeline)
+	}
+	if err != nil {
+		panic(err)
+	}
+	return slices.SortedFunc(slices.Values(valuesOf(drain())), codec.Compare)
+}
+
+func valuesOf[T any](elements []Element[T]) []T {
+	values := make([]T, len(elements))
+	for i := range elements {
+		values[i] = elements[i].Value
+	}
+	return values
 }
 
 // CheckMetrics calls check with the pipeline's metrics once it has run.
@@ -164,37 +165,4 @@ func (m Metrics) Max(namespace, name string) (largest int64) {
 		}
 	}
 	return largest
-}
-
-// Both runners run DoFns in the test's own process, so these can hand elements over in memory.
-var (
-	sinks    sync.Map
-	lastSink atomic.Int64
-)
-
-type sink struct {
-	mu       sync.Mutex
-	elements []Element[KV[any, any]]
-}
-
-func init() {
-	register.DoFn3x0[beam.Window, beam.EventTime, beam.Y](&collectFn{})
-	register.DoFn4x0[beam.Window, beam.EventTime, beam.X, beam.Y](&collectPairFn{})
-}
-
-type collectFn struct{ Sink int64 }
-
-func (fn *collectFn) ProcessElement(w beam.Window, at beam.EventTime, value beam.Y) {
-	(*collectPairFn)(fn).ProcessElement(w, at, nil, value)
-}
-
-type collectPairFn collectFn
-
-func (fn *collectPairFn) ProcessElement(w beam.Window, at beam.EventTime, key beam.X, value beam.Y) {
-	if found, ok := sinks.Load(fn.Sink); ok {
-		s := found.(*sink)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.elements = append(s.elements, Element[KV[any, any]]{KV[any, any]{key, value}, at, w})
-	}
 }

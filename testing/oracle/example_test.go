@@ -1,0 +1,16 @@
+package oracle_test
+
+import (
+	"fmt"
+
+	"github.com/trackbeam/trackbeam/testing/oracle"
+	"github.com/trackbeam/trackbeam/testing/tracktest"
+	"github.com/trackbeam/trackbeam/transforms/geo"
+)
+
+func ExampleRules_Run() {
+	fixes := tracktest.Start("bus", 50, 8).Drive(3, 36, 90).Spike(80).Park(2).Fixes()
+	result := oracle.Rules(geo.DefaultParams()).Run(fixes)
+	fmt.Printf("%.1f km, %d stuck, rejected as %s\n", result.Matrix[0].Km, result.Matrix[0].Stuck, result.Rejected[0].Reason)
+	// Output: 0.3 km, 2 stuck, rejected as spike
+}
