@@ -27,6 +27,7 @@ func init() {
 type account struct {
 	Rows   Rows
 	Tracks geo.Tally
+	Notes  []string
 	Made   time.Time
 }
 
@@ -61,7 +62,18 @@ func (fn *auditFn) ProcessElement(_ []byte, census *fixio.Census, tallies func(*
 	if lost := rows.Read - rows.Kept - rows.Filled - rows.TotalRejected(); lost != 0 {
 		return nil, fault.Mark(fmt.Errorf("%d of the %d rows read are not accounted for; this is a bug in Trackbeam", lost, rows.Read))
 	}
-	return &account{rows, *t, time.Now()}, fault.Mark(cmp.Or(fn.checkFiles(census), fn.checkTracks(rows, t)))
+	return &account{rows, *t, doubts(census), time.Now()}, fault.Mark(cmp.Or(fn.checkFiles(census), fn.checkTracks(rows, t)))
+}
+
+// doubts describes what was read as the CSV standard says, but may not be what the file's writer meant.
+func doubts(census *fixio.Census) (notes []string) {
+	const most = 5
+	for _, path := range slices.Sorted(maps.Keys(census.Files)) {
+		if s := census.Files[path].Suspect; s.Rows > 0 && len(notes) < most {
+			notes = append(notes, fmt.Sprintf("%s has quoted cells that span lines which look like rows (%d of them, from byte %d). If those quotes are strays, remove them: each pair hides the rows between.", path, s.Rows, s.Position))
+		}
+	}
+	return notes
 }
 
 func (fn *auditFn) tooMany(bad, rows int64) bool {

@@ -293,6 +293,17 @@ func TestMisreadFilesAreRefused(t *testing.T) {
 	}
 }
 
+func TestRowsBetweenTwoStrayQuotesAreMentioned(t *testing.T) {
+	fixes := tracktest.Start("a", 1, 1).In("x").Drive(9, 30, 0).Fixes()
+	fixes[2].City, fixes[6].City = "<", ">"
+	c := configFor(t, fixes)
+	text := strings.NewReplacer("<", `"`, ">", `"`).Replace(string(must(os.ReadFile(c.Source.Inputs[0]))))
+	must(0, os.WriteFile(c.Source.Inputs[0], []byte(text), 0o666))
+	if summary := must(run(t.Context(), "direct", c)); summary.Rows.Read != 6 || !strings.Contains(summary.Notes[0], "If those quotes are strays") {
+		t.Errorf("the summary is %+v", summary)
+	}
+}
+
 func TestHowManyAreTooMany(t *testing.T) {
 	for _, c := range []struct {
 		bad, rows int

@@ -64,7 +64,7 @@ func (fn *summarizeFn) ProcessElement(a *account, model *kmeans.Model, m *member
 	s := &Summary{
 		FormatVersion: SummaryVersion, Rows: a.Rows, IDs: a.Tracks.IDs, TotalKm: a.Tracks.Km(), Teleports: a.Tracks.Teleports,
 		Columns: fn.Layouts, Stationary: m.Rows[stationaryLabel], Unlabelled: m.Rows[unlabelled], Device: device.Name(),
-		Timings: Timings{Tracks: a.Made.Sub(fn.Started).Seconds()},
+		Notes: slices.Clone(a.Notes), Timings: Timings{Tracks: a.Made.Sub(fn.Started).Seconds()},
 	}
 	s.Timings.finish(fn.Started)
 	for _, rows := range m.Rows {
@@ -75,9 +75,9 @@ func (fn *summarizeFn) ProcessElement(a *account, model *kmeans.Model, m *member
 	}
 	switch k := len(model.Centroids); {
 	case fn.Model != "":
-		s.Notes = []string{"The clusters are those of " + fn.Model + "."}
+		s.Notes = append(s.Notes, "The clusters are those of "+fn.Model+".")
 	case k < fn.K:
-		s.Notes = []string{fmt.Sprintf("k shrank from %d to %d, the number of distinct rows to cluster.", fn.K, k)}
+		s.Notes = append(s.Notes, fmt.Sprintf("k shrank from %d to %d, the number of distinct rows to cluster.", fn.K, k))
 	}
 	return s, nil
 }

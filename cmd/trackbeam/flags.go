@@ -98,7 +98,7 @@ func parseFlags(args []string) (*options, error) {
 
 	switch err := o.config.Validate(); {
 	case o.flags.NArg() > 0:
-		return o, fmt.Errorf("unexpected argument %q; give each file its own --input, and put quotes around a glob", o.flags.Arg(0))
+		return o, fmt.Errorf("unexpected argument %q; give each file its own --input, put quotes around a glob, and write a switch as --fixes=false", o.flags.Arg(0))
 	case err != nil:
 		return o, errors.New(o.inFlagTerms(err.Error()))
 	case o.config.Output == "":

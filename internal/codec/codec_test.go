@@ -2,6 +2,7 @@ package codec
 
 import (
 	"math"
+	"math/big"
 	"math/rand"
 	"reflect"
 	"strings"
@@ -72,6 +73,20 @@ func TestAwkwardValues(t *testing.T) {
 	if out.Format(time.RFC3339Nano) != at.Format(time.RFC3339Nano) || !math.Signbit(out.Zero) || !math.IsNaN(out.NaN) ||
 		out.None == nil || len(out.Children) != 1 || out.Children[0].Zero != 7 || out.hidden != nil {
 		t.Errorf("got %#v", out)
+	}
+}
+
+func TestOpaqueFields(t *testing.T) {
+	type stamp time.Time
+	type row struct {
+		N  *big.Int
+		At stamp
+	}
+	if out := roundTrip(t, row{big.NewInt(42), stamp(time.Unix(7, 0))}); out.N.Int64() != 42 || time.Time(out.At).Unix() != 7 {
+		t.Errorf("got %v", out)
+	}
+	if err := Check(reflect.TypeFor[struct{ B strings.Builder }]()); err == nil || !strings.Contains(err.Error(), "no exported field") {
+		t.Errorf("got %v", err)
 	}
 }
 

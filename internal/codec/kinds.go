@@ -2,10 +2,12 @@ package codec
 
 import (
 	"bytes"
+	"encoding"
 	"encoding/binary"
 	"fmt"
 	"reflect"
 	"slices"
+	"time"
 	"unsafe"
 )
 
@@ -63,6 +65,9 @@ func (begun compiler) structCodec(t reflect.Type) (codec, error) {
 		}
 		parts = append(parts, part{c, field.Offset})
 	}
+	if len(parts) == 0 {
+		return opaqueCodec(t)
+	}
 	return codec{
 		func(w *stream, p unsafe.Pointer) {
 			for _, part := range parts {
@@ -75,6 +80,29 @@ func (begun compiler) structCodec(t reflect.Type) (codec, error) {
 			}
 		},
 	}, nil
+}
+
+// opaqueCodec is for a struct with no exported field, such as a big.Int, which must not travel as nothing.
+func opaqueCodec(t reflect.Type) (codec, error) {
+	type textual interface {
+		encoding.TextMarshaler
+		encoding.TextUnmarshaler
+	}
+	switch timeType := reflect.TypeFor[time.Time](); {
+	case flat(t):
+		return memoryCodec(int(t.Size())), nil
+	case t.ConvertibleTo(timeType):
+		return customCodec(timeType, customOf(timeType)), nil
+	case reflect.PointerTo(t).Implements(reflect.TypeFor[textual]()):
+		return customCodec(t, &Custom{
+			Append: func(dst []byte, pointer any) ([]byte, error) {
+				text, err := pointer.(textual).MarshalText()
+				return append(dst, text...), err
+			},
+			Decode: func(data []byte, pointer any) error { return pointer.(textual).UnmarshalText(data) },
+		}), nil
+	}
+	return codec{}, fmt.Errorf("a %v has no exported field, so nothing of it would reach another worker", t)
 }
 
 // items works on n values that lie one after another.

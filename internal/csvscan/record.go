@@ -1,8 +1,9 @@
 // Package csvscan splits delimited text into cells, starting anywhere in a file.
 //
 // It reads RFC 4180, with blanks allowed around a quoted cell and quotes allowed inside an unquoted one. A record whose
-// quotes do not pair up is cut at its first line end and marked as broken, so that a stray quote costs one row. Where a
-// record ends thus depends only on where it starts and on a bounded stretch of text, which is what lets Sync find the
+// quotes do not pair up is cut at its first line end and marked as broken, so that a stray quote costs one row.
+//
+// Where a record ends thus depends only on where it starts and on a bounded stretch of text, which is what lets Sync find the
 // records of a byte range without reading the file from the top.
 package csvscan
 

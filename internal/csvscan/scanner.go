@@ -26,11 +26,11 @@ type Scanner struct {
 	size, used  int    // how much of buf is text, and how much of that the batch covers
 	offset, end int64  // in the stream: of buf[0], and of the first record that is not wanted
 
-	separators, stops []uint32
-	record            record
-	lines             []text.Span
-	columns           [][]text.Span
-	unreadable        []int
+	separators, stops   []uint32
+	record              record
+	lines               []text.Span
+	columns             [][]text.Span
+	unreadable, suspect []int
 }
 
 // Reset starts on source, whose first byte starts a record at the given offset of its stream. The scanner reads the
@@ -43,7 +43,7 @@ func (s *Scanner) Reset(source io.Reader, dialect Dialect, wanted []int, offset,
 
 // Scan reads the next batch, and returns false at the end or on an error. Empty lines are left out.
 func (s *Scanner) Scan() bool {
-	s.lines, s.unreadable = s.lines[:0], s.unreadable[:0]
+	s.lines, s.unreadable, s.suspect = s.lines[:0], s.unreadable[:0], s.suspect[:0]
 	for i := range s.columns {
 		s.columns[i] = s.columns[i][:0]
 	}
@@ -71,6 +71,10 @@ func (s *Scanner) Column(i int) text.Cells { return text.Cells{Buf: s.buf, Spans
 
 // Unreadable lists the records that are broken, lack a wanted column or have text beyond the header's columns.
 func (s *Scanner) Unreadable() []int { return s.unreadable }
+
+// Suspect lists the records that are valid, but may be several rows between two stray quotes: their last line has the
+// delimiters of a whole row.
+func (s *Scanner) Suspect() []int { return s.suspect }
 
 // Line returns the text of record i and its offset in the stream.
 func (s *Scanner) Line(i int) ([]byte, int64) {
@@ -199,6 +203,10 @@ func (s *Scanner) addRecord(line text.Span) {
 	}
 	if unreadable {
 		s.unreadable = append(s.unreadable, len(s.lines))
+	}
+	whole := s.buf[line.Lo:line.Hi]
+	if last := bytes.LastIndexByte(whole, s.dialect.Newline); last >= 0 && bytes.Count(whole[last:], []byte{s.dialect.Delimiter}) == s.dialect.Columns-1 {
+		s.suspect = append(s.suspect, len(s.lines))
 	}
 	s.lines = append(s.lines, line)
 }

@@ -111,6 +111,21 @@ func TestInterruptedCommit(t *testing.T) {
 	}
 }
 
+func TestLinksToFoldersSurvive(t *testing.T) {
+	dir, elsewhere := t.TempDir(), t.TempDir()
+	for _, table := range tables {
+		if err := errors.Join(os.Mkdir(filepath.Join(elsewhere, table), 0o777), os.Symlink(filepath.Join(elsewhere, table), filepath.Join(dir, table))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := errors.Join(stage(t, dir, false, older).Commit(), stage(t, dir, true, newer).Commit()); err != nil {
+		t.Fatal(err)
+	}
+	if got := visible(t, elsewhere); len(got) != 2 || got["matrix/part-00000.csv"] != "new" || !exists(filepath.Join(dir, "fixes")) || !exists(filepath.Join(dir, "matrix")) {
+		t.Errorf("the linked folders hold %v", got)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	for want, f := range map[string]files{
 		"--overwrite":                  older,

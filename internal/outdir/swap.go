@@ -67,13 +67,17 @@ func (d Dir) settle() error {
 	if !exists(aside) {
 		return nil
 	}
-	if !exists(filepath.Join(d.Path, Summary)) {
+	unfinished := !exists(filepath.Join(d.Path, Summary))
+	if unfinished {
 		if err := d.undo(aside); err != nil {
 			return err
 		}
 	}
 	for _, table := range tables {
-		_ = os.Remove(filepath.Join(d.Path, table)) // fails unless it is empty
+		folder := filepath.Join(d.Path, table)
+		if info, err := os.Lstat(folder); err == nil && info.IsDir() && (unfinished || exists(filepath.Join(aside, table))) {
+			_ = os.Remove(folder) // fails unless it is empty
+		}
 	}
 	return os.RemoveAll(aside)
 }

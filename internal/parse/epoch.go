@@ -9,8 +9,8 @@ import (
 // Epoch reads a whole number as time since 1970. Its size gives the unit: seconds below 1e11, then milliseconds below
 // 1e14, microseconds below 1e17, and nanoseconds.
 //
-// Fourteen digits that spell a date and time from 1900 to 2099 are read as such: as milliseconds they would be after
-// the year 2500.
+// Twelve or fourteen digits that start with a year from 1900 to 2099 are a date and time: as milliseconds they would be
+// in 1976, or after 2500.
 func (z *Zone) Epoch(n int64) (int64, bool) { return z.epoch(n, 0) }
 
 // EpochFloat is Epoch for a number with a fraction. NaN gives NoTime.
@@ -25,6 +25,8 @@ func (z *Zone) EpochFloat(v float64) (int64, bool) {
 func (z *Zone) epoch(n int64, fraction float64) (int64, bool) {
 	var unit int64
 	switch {
+	case 1900e8 <= n && n < 2100e8:
+		return z.epoch(n*100, 0)
 	case 1900e10 <= n && n < 2100e10:
 		pair := func(shift int64) int { return int(n / shift % 100) }
 		if micros, ok := civil(int(n/1e10), pair(1e8), pair(1e6), pair(1e4), pair(1e2), pair(1)); ok {

@@ -21,14 +21,16 @@ var ours = map[reflect.Type]bool{}
 //
 // All types share one pair of coder functions. Beam finds functions by name, and every instance of a generic function
 // has the same one.
-func Register[T any]() {
+func Register[T any]() (isNew bool) {
+	if ours[reflect.TypeFor[T]()] {
+		return false
+	}
 	runtime.RegisterType(reflect.TypeFor[T]()) // not beam.RegisterType, which also wants a schema
 	for _, t := range []reflect.Type{reflect.TypeFor[T](), reflect.TypeFor[*T]()} {
-		if !ours[t] {
-			ours[t] = true
-			beam.RegisterCoder(t, encode, decode)
-		}
+		ours[t] = true
+		beam.RegisterCoder(t, encode, decode)
 	}
+	return true
 }
 
 func init() {

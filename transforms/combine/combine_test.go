@@ -67,6 +67,7 @@ func init() {
 	beam.RegisterDoFn(&fussyFn{})
 	beam.RegisterType(reflect.TypeFor[sale]())
 	register.Function2x1(sum)
+	beam.RegisterFunction(addShy)
 	register.Function1x3(byShop)
 	register.Function2x2(byBytes)
 	register.Function1x1(fanoutOf)
@@ -237,6 +238,10 @@ func TestErrorOfTheCombineFnFailsTheJob(t *testing.T) {
 	})
 }
 
+type shy struct{ n int }
+
+func addShy(a, b shy) shy { return shy{a.n + b.n} }
+
 type strangerFn struct{}
 
 func (strangerFn) MergeAccumulators(a, _ int) int { return a }
@@ -247,6 +252,8 @@ func TestMistakesFailWhenTheGraphIsBuilt(t *testing.T) {
 		"not key-value pairs":                  func(s beam.Scope) { PerKey(s, sum, beam.Create(s, 1), Auto()) },
 		"takes int, but the values are string": func(s beam.Scope) { PerKey(s, sum, beam.SwapKV(s, pairs(s)), Auto()) },
 		"beam.RegisterDoFn(&strangerFn{})":     func(s beam.Scope) { PerKey(s, &strangerFn{}, pairs(s), Auto()) },
+		"field scale would not reach":          func(s beam.Scope) { PerKey(s, &fussyFn{scale: 2}, pairs(s), Auto()) },
+		"send nothing of a combine.shy":        func(s beam.Scope) { Globally(s, addShy, beam.Create(s, shy{}), Auto()) },
 		"the fan-out is 0":                     func(s beam.Scope) { PerKey(s, sum, pairs(s), Fixed(0)) },
 		"takes string, but the keys are []uin": func(s beam.Scope) { PerKey(s, sum, beam.ParDo(s, byBytes, pairs(s)), ByKey(fanoutOf)) },
 		"no key to choose a fan-out by":        func(s beam.Scope) { Globally(s, sum, beam.Create(s, 1), ByKey(fanoutOf)) },

@@ -5,10 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"reflect"
+	"slices"
+	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/funcx"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/coder"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/runtime/exec"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/typex"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/util/reflectx"
@@ -52,11 +55,25 @@ func describe(t check.Transform, combineFn any, col beam.PCollection) (u userFn,
 	} else {
 		kind = reflectx.SkipPtr(kind)
 		t.Registered(kind, "beam.RegisterDoFn(&"+kind.Name()+"{})")
+		for field, value := range reflect.Indirect(reflect.ValueOf(combineFn)).Fields() {
+			if !field.IsExported() && !field.Anonymous && !value.IsZero() {
+				t.Failf("the CombineFn's field %s would not reach the workers; export it, or set it in Setup", field.Name)
+			}
+		}
 		u.Struct = &beam.EncodedType{T: kind}
 		u.Fields, err = json.Marshal(combineFn)
 		t.Valid(err)
 	}
-	return u, fn.MergeAccumulatorsFn().Ret[0].T, trial.Type().Components()[1].Type()
+	if accumulator = fn.MergeAccumulatorsFn().Ret[0].T; opaque(accumulator) {
+		t.Failf("Beam would send nothing of a %v; export its fields, or give it a coder with beam.RegisterCoder", accumulator)
+	}
+	return u, accumulator, trial.Type().Components()[1].Type()
+}
+
+func opaque(t reflect.Type) bool {
+	s := reflectx.SkipPtr(t)
+	return s.Kind() == reflect.Struct && s.NumField() > 0 && s != reflect.TypeFor[time.Time]() && coder.LookupCustomCoder(t) == nil &&
+		!slices.ContainsFunc(reflect.VisibleFields(s), reflect.StructField.IsExported)
 }
 
 func noPairs([]byte, func(beam.X, beam.Y)) {}

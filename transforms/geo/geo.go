@@ -45,7 +45,9 @@ func init() { Register(Itself) }
 // Register makes a FixOf and its row type known to workers. Call it from an init function.
 func Register[T any](fixOf FixOf[T]) {
 	beam.RegisterFunction(fixOf)
-	wire.Register[Step[T]]()
+	if !wire.Register[Step[T]]() { // another FixOf has the same row type
+		return
+	}
 	wire.Register[Rejected[T]]()
 	lag.RegisterKernel(rowKernel[T]{})
 	pack.Register(rowPacker[T]{})

@@ -32,7 +32,9 @@ type Order[T any] = func(T) (key string, at time.Time)
 // Register makes an Order and its row type known to workers. Call it from an init function.
 func Register[T any](order Order[T]) {
 	beam.RegisterFunction(order)
-	wire.Register[Pair[T]]()
+	if !wire.Register[Pair[T]]() { // another Order has the same row type
+		return
+	}
 	wire.Register[Window[T]]()
 	pack.Register(packer[T]{})
 	pack.RegisterList[Pair[T]]()
@@ -89,7 +91,8 @@ func SlidingTime[T any](s beam.Scope, rows beam.PCollection, order Order[T], spa
 }
 
 // A Fill returns row with whatever it lacks taken from its neighbour, which has been filled already. It must be a
-// top-level function, registered with beam.RegisterFunction.
+// top-level function, registered with beam.RegisterFunction. As everywhere in Beam, it must not change anything that
+// its arguments point to.
 //
 // It must not matter which neighbours are filled first: fill(fill(c, b), a) equals fill(c, fill(b, a)). Copying the
 // missing fields meets that rule, and so does a running sum.

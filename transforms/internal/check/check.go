@@ -93,7 +93,7 @@ func (t Transform) Registered(doFn reflect.Type, register string) {
 func (t Transform) Encodable(types ...reflect.Type) {
 	for _, typ := range types {
 		if err := codec.Check(typ); err != nil {
-			t.Failf("%v: %v; unexport the field, or give the type a coder with beam.RegisterCoder", typ, err)
+			t.Failf("%v: %v; change or unexport the field, or give the type a coder with beam.RegisterCoder", typ, err)
 		}
 	}
 }

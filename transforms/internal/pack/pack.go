@@ -123,7 +123,9 @@ type List[T any] struct{ Items []T }
 
 // RegisterList makes Items work for a type.
 func RegisterList[T any]() {
-	wire.Register[List[T]]()
+	if !wire.Register[List[T]]() {
+		return
+	}
 	register.DoFn2x0[*List[T], func(T)](&itemsFn[T]{})
 	register.Emitter1[T]()
 }

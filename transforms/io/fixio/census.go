@@ -21,11 +21,12 @@ type Census struct {
 // A FileCensus counts the rows of one file.
 type FileCensus struct {
 	Rows     int64
-	Rejected map[string]Rejections // by reason
+	Rejected map[string]Finding // by reason
+	Suspect  Finding            // rows with quoted line breaks that may be several rows between two stray quotes
 }
 
-// Rejections are the rows of one file that were rejected for one reason.
-type Rejections struct {
+// A Finding is the rows of one file that have something in common.
+type Finding struct {
 	Rows int64
 	// The first of them: its byte offset in text or its row number in Parquet, both from 0, and what it holds.
 	Position int64
@@ -33,17 +34,22 @@ type Rejections struct {
 	Advice   string // its likely cause, and what mends it
 }
 
+func (f *Finding) add(o Finding) {
+	rows := f.Rows + o.Rows
+	if f.Rows == 0 || o.Rows > 0 && o.Position < f.Position {
+		*f = o
+	}
+	f.Rows = rows
+}
+
 // Add adds o to c.
 func (c *Census) Add(o *Census) {
 	for path, file := range o.Files {
 		sum := c.file(path)
 		sum.Rows += file.Rows
+		sum.Suspect.add(file.Suspect)
 		for reason, r := range file.Rejected {
-			old := sum.Rejected[reason]
-			if old.Rows > 0 && old.Position < r.Position {
-				old, r = r, old
-			}
-			r.Rows += old.Rows
+			r.add(sum.Rejected[reason])
 			sum.Rejected[reason] = r
 		}
 	}
@@ -60,7 +66,7 @@ func (c *Census) file(path string) *FileCensus {
 		c.Files[path] = &FileCensus{}
 	}
 	if c.Files[path].Rejected == nil {
-		c.Files[path].Rejected = map[string]Rejections{}
+		c.Files[path].Rejected = map[string]Finding{}
 	}
 	return c.Files[path]
 }

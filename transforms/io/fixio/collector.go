@@ -132,6 +132,11 @@ func (c *collector) degrees(r role) []float64 {
 // collect takes the rows of c.decoded.
 func (c *collector) collect(from origin) error {
 	c.learnTexts()
+	for i := 0; c.file.Layout.DateColumn != "" && i < len(c.times); i++ {
+		if uint64(c.times[i]) < 240000e6 { // beside a date, this is a clock such as 134500, and not the first days of 1970
+			c.times[i], c.unreadable[i] = parse.NoTime, true
+		}
+	}
 	for next := 0; next < len(c.ids); {
 		passed, reason := c.pass(next)
 		if next += passed; reason != track.None {
@@ -198,7 +203,7 @@ func (c *collector) reject(i int, reason track.Reason, from origin) {
 	file := c.census.file(c.file.Path)
 	r := file.Rejected[reason.String()]
 	if r.Rows++; r.Rows == 1 {
-		r.Position, r.Text, r.Advice = row.Position, shorten(row.Text, 120), advise(&row, broken, c.file.Columns)
+		r.Position, r.Text, r.Advice = row.Position, shorten(row.Text, 120), advise(&row, broken, c.file)
 	}
 	file.Rejected[reason.String()] = r
 }
@@ -216,7 +221,8 @@ func (c *collector) flush() {
 }
 
 // advise names the likely cause of many rows like this one.
-func advise(row *reject.Row, broken bool, columns Columns) string {
+func advise(row *reject.Row, broken bool, file *File) string {
+	columns := file.Columns
 	column := func(r role) string { return fmt.Sprintf("%q (%s)", *columns.of(r), r.flag()) }
 	switch {
 	case broken:
@@ -225,6 +231,8 @@ func advise(row *reject.Row, broken bool, columns Columns) string {
 		return "its text is not UTF-8; save the file in that encoding"
 	case row.Reason == track.MissingID:
 		return "check that the id is in " + column(idRole)
+	case row.Time == parse.NoTime && file.Layout.DateColumn != "":
+		return fmt.Sprintf("join %q and %s into one column of ISO 8601 times", file.Layout.DateColumn, column(timeRole))
 	case row.Time == parse.NoTime:
 		return "check that " + column(timeRole) + " holds ISO 8601 times or time since 1970"
 	case row.Reason == track.OutOfRange && math.Abs(row.Lat) <= 180 && math.Abs(row.Lon) <= 90:

@@ -54,7 +54,8 @@ var usualNames = [roles][]string{
 	idRole: {
 		`vehicleid vehid userid deviceid trackerid assetid unitid driverid taxiid cabid busid truckid carid bikeid vesselid shipid
 		 aircraftid animalid personid mmsi icao24 individuallocalidentifier vehicleref`,
-		`vehicle user device tracker taxi uid imei vin plate licenseplate vehicleno vehiclenumber imo callsign taglocalidentifier`,
+		`vehicle user device tracker unit driver taxi bus truck car vessel ship aircraft animal
+		 uid imei vin plate licenseplate vehicleno vehiclenumber imo callsign taglocalidentifier`,
 		`tripid trackid trajid trajectoryid journeyid tid`,
 		`objectid`, // a row number, in exports from a GIS
 		`id`,
@@ -98,7 +99,7 @@ func squash(name string) string {
 }
 
 // looksLikeID matches names that might be the id without being a usual one.
-var looksLikeID = regexp.MustCompile(`(?i:(^|[^a-z])(id|identifier)($|[^a-z]))|[a-z](Id|ID)$`)
+var looksLikeID = regexp.MustCompile(`(?i:(^|[^a-z])(id|identifier)($|[^a-z])|^name$)|[a-z](Id|ID)$`)
 
 // choose sets the file's columns from its header.
 func (f *File) choose(header []string, given Columns) error {
@@ -106,38 +107,45 @@ func (f *File) choose(header []string, given Columns) error {
 		header[i] = strings.TrimSpace(header[i])
 	}
 	width := len(header)
-	header, constants := withPartitions(header, f.Path)
+	all, constants := withPartitions(header, f.Path)
 	places := &f.Layout.Places
 	*places = [roles]int{-1, -1, -1, -1, -1}
 	for r := range roles { // named columns first, so that no other role takes them
 		if name := *given.of(r); name != "" {
-			if err := f.take(r, header, name); err != nil {
+			if err := f.take(r, r.mayUse(all, width), name); err != nil {
 				return err
 			}
 		}
 	}
 	for _, r := range []role{latRole, lonRole, timeRole, idRole, cityRole} {
 		if *given.of(r) == "" {
-			if err := f.recognise(r, header); err != nil {
+			if err := f.recognise(r, r.mayUse(all, width), width); err != nil {
 				return err
 			}
 		}
 	}
 	for r, place := range places {
 		if place >= 0 {
-			*f.Columns.of(role(r)) = header[place]
-		}
-		switch {
-		case place < width:
-		case role(r) == idRole:
-			f.ID, places[r] = constants[place-width], -1
-		case role(r) == cityRole:
-			f.City, places[r] = constants[place-width], -1
-		default:
-			return fmt.Errorf("found no %v column among %s; name it with %s", role(r), quoted(header[:width], nil), role(r).flag())
+			*f.Columns.of(role(r)) = all[place]
 		}
 	}
+	for r, constant := range map[role]*string{idRole: &f.ID, cityRole: &f.City} {
+		if places[r] >= width {
+			*constant, places[r] = constants[places[r]-width], -1
+		}
+	}
+	if date := slices.IndexFunc(header, func(h string) bool { return squash(h) == "date" }); date >= 0 && date != places[timeRole] {
+		f.Layout.DateColumn = header[date]
+	}
 	return nil
+}
+
+// mayUse leaves out the columns that folders stand for, which start at width, unless the role is an id or a city.
+func (r role) mayUse(header []string, width int) []string {
+	if r.optional() {
+		return header
+	}
+	return header[:width]
 }
 
 // withPartitions adds the columns that Hive-style folders such as city=Paris stand for, and returns their values.
@@ -177,13 +185,19 @@ func (f *File) take(r role, header []string, name string) error {
 	return nil
 }
 
-func (f *File) recognise(r role, header []string) error {
+func (f *File) recognise(r role, header []string, width int) error {
 	free := func(i int) bool { return !slices.Contains(f.Layout.Places[:], i) }
-	for rank := range usualNames[r] {
-		found := matching(header, func(i int, h string) bool {
+	ranked := func(header []string, from, to int) []int {
+		return matching(header, func(i int, h string) bool {
 			got, known := rankings[squash(h)]
-			return known && got == ranking{r, rank} && free(i)
+			return known && got.role == r && from <= got.rank && got.rank <= to && free(i)
 		})
+	}
+	for rank := range usualNames[r] {
+		found := ranked(header, rank, rank)
+		if len(found) > 0 && found[0] >= width { // a folder never overrules the file unasked
+			found = append(found, ranked(header[:width], rank, len(usualNames[r]))...)
+		}
 		if len(found) > 1 {
 			return fmt.Errorf("the %v could be any of %s; choose one with %s", r, quoted(header, found), r.flag())
 		}
@@ -195,7 +209,7 @@ func (f *File) recognise(r role, header []string) error {
 	if !r.optional() {
 		return fmt.Errorf("found no %v column among %s; name it with %s", r, quoted(header, nil), r.flag())
 	}
-	if found := matching(header, func(i int, h string) bool { return looksLikeID.MatchString(h) && free(i) }); r == idRole && len(found) > 0 {
+	if found := matching(header[:width], func(i int, h string) bool { return looksLikeID.MatchString(h) && free(i) }); r == idRole && len(found) > 0 {
 		return fmt.Errorf("the id could be %s; name it with --id-column, or pass --id-column %s if each file is one track", quoted(header, found), None)
 	}
 	return nil

@@ -151,14 +151,25 @@ func TestFoldersGlobsAndIDsFromPaths(t *testing.T) {
 	const track = "time,lat,lon\n1767225600,1,2\n"
 	dir := write(t, t.TempDir(), map[string]string{
 		"a/bus.csv": track, "a/tram.csv.gz": compressed(t, "gzip", track), "b/tram.csv": track, "b/empty.csv": "", "b/header.csv": "time,lat,lon",
-		"city=S%C3%A3o Paulo/vehicle_id=9/part-0": track, "README.md": "notes", "a/_SUCCESS": "x", "a/.bus.csv.crc": "x",
+		"city=S%C3%A3o Paulo/vehicle_id=9/part-0": track, "README.md": "notes", "ts=1/run_id=2/_1.csv": track, "a/_SUCCESS": "x", "a/.bus.csv.crc": "x",
 		"out/matrix/part-00000.csv": "x", "out/summary.json": "{}", "out/raw.csv": track,
 	})
 	fix := func(id, city string) geo.Fix { return geo.Fix{ID: id, Time: at(0), Lat: 1, Lon: 2, City: city} }
 	params := in(dir, filepath.Join(dir, "**", "b?s.csv"), filepath.Join(dir, "b", "..", "a", "bus.csv"))
 	params.Exclude = filepath.Join(dir, "out")
-	root := filepath.ToSlash(dir)
-	expect(t, params, []geo.Fix{fix("bus", ""), fix(root+"/a/tram.csv.gz", ""), fix(root+"/b/tram.csv", ""), fix("9", "são paulo"), fix("raw", "")})
+	expect(t, params, []geo.Fix{fix("bus", ""), fix("a/tram.csv.gz", ""), fix("b/tram.csv", ""), fix("_1", ""), fix("9", "são paulo"), fix("raw", "")})
+}
+
+func TestFolderDoesNotOverruleAFile(t *testing.T) {
+	dir := write(t, t.TempDir(), map[string]string{"user=bob/f.csv": plain})
+	if _, err := fixio.Inspect(in(dir)); err == nil || !strings.Contains(err.Error(), `the id could be any of "id", "user"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestClockBesideADateIsNoEpoch(t *testing.T) {
+	dir := write(t, t.TempDir(), map[string]string{"f": "id,date,time,lat,lon\na,x,134500,1,2\na,x,1767225600,1,2\n"})
+	expect(t, in(dir), []geo.Fix{{ID: "a", Time: at(0), Lat: 1, Lon: 2}}, rejection{"unreadable", new("a"), new(int64(21)), new("a,x,134500,1,2")})
 }
 
 func TestChoiceOfColumns(t *testing.T) {
@@ -177,6 +188,7 @@ func TestChoiceOfColumns(t *testing.T) {
 		{"who,when,lon,lat", columns{ID: "WHO", Time: "when", Lat: "lon", Lon: "lat"}, "who when lon lat "},
 		{"user_id,device_id,t,lat,lon", columns{}, `the id could be any of "user_id", "device_id"; choose one with --id-column`},
 		{"id,t,lat,latitude,lon", columns{}, `any of "lat", "latitude"; choose one with --lat-column`},
+		{"name,t,lat,lon", columns{}, `the id could be "name"`},
 		{"rickshaw_id,t,lat,lon", columns{}, `the id could be "rickshaw_id"`},
 		{"id,when,lat,lon", columns{}, `found no time column among "id", "when", "lat", "lon"; name it with --time-column`},
 		{"id,t,lat,lon", columns{City: "place"}, `has no column "place" (--city-column)`},
@@ -214,11 +226,12 @@ func failure(t *testing.T, contents, want string, afterInspect func(path string)
 func TestFilesThatCannotBeRead(t *testing.T) {
 	long := compressed(t, "gzip", plain+strings.Repeat("a,1,1,1,x\n", 100_000))
 	for want, contents := range map[string]string{
-		"the gzip stream is cut short":  long[:len(long)-9],
-		"the zstd stream is cut short":  compressed(t, "zstd", plain)[:40],
+		"the gzip stream is cut short":                   long[:len(long)-9],
+		"the zstd stream is cut short":                   compressed(t, "zstd", plain)[:40],
+		`its first line, "id time lat", is not a header`: " \nid time lat\n",
 		"is UTF-16":                     "\xff\xfei\x00d\x00",
 		"is a zip archive":              "PK\x03\x04...",
-		"is neither CSV nor":            `{"id": 1}`,
+		"is neither Parquet nor":        `{"id": 1}`,
 		"a line is longer than 4 MiB":   plain + strings.Repeat("x", 5<<20),
 		"the Parquet file is cut short": "PAR1 and no footer",
 		"the quotes in its header":      "\"id,time,lat,lon\n",

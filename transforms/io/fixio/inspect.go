@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	"github.com/trackbeam/trackbeam/internal/cores"
 )
@@ -48,6 +50,7 @@ type layout struct {
 	Width              int
 	Delimiter, Newline byte
 	FirstRecord        int64
+	DateColumn         string // a column of dates beside that of the time
 }
 
 var errChanged = errors.New("changed while the job ran; run it on a copy")
@@ -116,9 +119,20 @@ func (s *Source) nameIDs() {
 			uses[f.ID]++
 		}
 	}
+	var clashing []*File
+	var common string // their folder, so that an id does not depend on how the input was spelt
 	for i := range s.Files {
 		if f := &s.Files[i]; f.Columns.ID == "" && uses[f.ID] > 1 {
-			f.ID = filepath.ToSlash(f.Path)
+			if f.ID = filepath.ToSlash(resolve(f.Path)); clashing == nil {
+				common = f.ID
+			}
+			for !strings.HasPrefix(f.ID, common) || common == f.ID {
+				common, _ = path.Split(strings.TrimSuffix(common, "/"))
+			}
+			clashing = append(clashing, f)
 		}
+	}
+	for _, f := range clashing {
+		f.ID = strings.TrimPrefix(f.ID, common)
 	}
 }

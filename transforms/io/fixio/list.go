@@ -17,7 +17,7 @@ import (
 
 var (
 	// notData matches the names of the markers and notes that lie beside data files.
-	notData = regexp.MustCompile(`(?i)^[._]|^(readme|license|licence|notice)(\.(txt|rst))?$|\.(md|crc)$|^(thumbs\.db|desktop\.ini)$`)
+	notData = regexp.MustCompile(`(?i)^\.|^_[^.]*$|^(readme|license|licence|notice)(\.(txt|rst))?$|\.(md|crc)$|^(thumbs\.db|desktop\.ini)$`)
 	remote  = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9]+://`)
 )
 

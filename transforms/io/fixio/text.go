@@ -70,8 +70,8 @@ func headerLine(r *bufio.Reader) (line []byte, offset int64, err error) {
 		}
 		if quoted = quoted != (b == '"'); b != '\n' && b != '\r' || quoted && len(line) < csvscan.MaxMultiline {
 			line = append(line, b)
-		} else if len(line) == 0 {
-			offset++
+		} else if len(bytes.Trim(line, " \t")) == 0 {
+			offset, line = offset+int64(len(line))+1, line[:0]
 		} else if next, _ := r.Peek(2); b == '\r' && bytes.HasPrefix(bytes.TrimPrefix(next, []byte("\r")), []byte("\n")) {
 			line = append(line, b)
 		} else {
@@ -99,7 +99,7 @@ func (f *File) inspectText(in io.Reader, given Columns) error {
 	case bytes.HasPrefix(line, []byte("PK\x03\x04")):
 		return errors.New("is a zip archive or a workbook; unpack it, or save it as CSV")
 	case bytes.IndexByte(line, 0) >= 0 || bytes.HasPrefix(line, []byte("PAR1")) || bytes.ContainsAny(line[:1], "{<"):
-		return errors.New("is neither CSV nor plain Parquet")
+		return errors.New("is neither Parquet nor CSV, plain or in gzip, zstd or bzip2")
 	}
 	l := &f.Layout
 	if f.Format, l.Newline = CSV, line[len(line)-1]; l.Newline != '\r' {
@@ -114,6 +114,9 @@ func (f *File) inspectText(in io.Reader, given Columns) error {
 	}
 	if header == nil {
 		return errors.New("the quotes in its header do not pair up")
+	}
+	if len(header) == 1 {
+		return fmt.Errorf("its first line, %s, is not a header with commas, semicolons, tabs or pipes", quoted(header, nil))
 	}
 	return f.choose(header, given)
 }
@@ -166,6 +169,10 @@ func (r *reader) readText(f *os.File, sp span) error {
 		}
 		for _, row := range r.text.Unreadable() {
 			r.unreadable[row] = true
+		}
+		for _, row := range r.text.Suspect() {
+			_, offset := r.text.Line(row)
+			r.census.file(r.file.Path).Suspect.add(Finding{Rows: 1, Position: offset})
 		}
 		if err := r.collect(&r.text); err != nil {
 			return err
