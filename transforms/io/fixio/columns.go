@@ -207,7 +207,11 @@ func (f *File) recognise(r role, header []string, width int) error {
 		}
 	}
 	if !r.optional() {
-		return fmt.Errorf("found no %v column among %s; name it with %s", r, quoted(header, nil), r.flag())
+		err := fmt.Errorf("found no %v column among %s; name it with %s", r, quoted(header, nil), r.flag())
+		if f.Format == CSV && !slices.ContainsFunc(header, func(h string) bool { return rankings[squash(h)].role != idRole }) {
+			return fmt.Errorf("%w, or if that line is not the header, make the header the first line", err)
+		}
+		return err
 	}
 	if found := matching(header[:width], func(i int, h string) bool { return looksLikeID.MatchString(h) && free(i) }); r == idRole && len(found) > 0 {
 		return fmt.Errorf("the id could be %s; name it with --id-column, or pass --id-column %s if each file is one track", quoted(header, found), None)

@@ -189,6 +189,7 @@ func TestChoiceOfColumns(t *testing.T) {
 		{"user_id,device_id,t,lat,lon", columns{}, `the id could be any of "user_id", "device_id"; choose one with --id-column`},
 		{"id,t,lat,latitude,lon", columns{}, `any of "lat", "latitude"; choose one with --lat-column`},
 		{"name,t,lat,lon", columns{}, `the id could be "name"`},
+		{"Fleet report,,,", columns{}, "make the header the first line"},
 		{"rickshaw_id,t,lat,lon", columns{}, `the id could be "rickshaw_id"`},
 		{"id,when,lat,lon", columns{}, `found no time column among "id", "when", "lat", "lon"; name it with --time-column`},
 		{"id,t,lat,lon", columns{City: "place"}, `has no column "place" (--city-column)`},
