@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -47,7 +48,7 @@ type auditFn struct {
 	Columns          fixio.Columns // of the first file
 }
 
-func (fn *auditFn) ProcessElement(_ []byte, census *fixio.Census, tallies func(**geo.Tally) bool) (*account, error) {
+func (fn *auditFn) ProcessElement(ctx context.Context, _ []byte, census *fixio.Census, tallies func(**geo.Tally) bool) (*account, error) {
 	t := new(geo.Tally)
 	tallies(&t) // there is none if no row got that far
 	rows := Rows{Kept: t.Kept, Filled: t.Filled, Rejected: map[string]int64{
@@ -59,10 +60,18 @@ func (fn *auditFn) ProcessElement(_ []byte, census *fixio.Census, tallies func(*
 			rows.Rejected[reason.String()] += file.Rejected[reason.String()].Rows
 		}
 	}
-	if lost := rows.Read - rows.Kept - rows.Filled - rows.TotalRejected(); lost != 0 {
-		return nil, fault.Mark(fmt.Errorf("%d of the %d rows read are not accounted for; this is a bug in Trackbeam", lost, rows.Read))
+	if err := cmp.Or(whole("chunks left unread", census.Unread, 0), whole("rows accounted for", rows.Kept+rows.Filled+rows.TotalRejected(), rows.Read)); err != nil {
+		return nil, err
 	}
-	return &account{rows, *t, doubts(census), time.Now()}, fault.Mark(cmp.Or(fn.checkFiles(census), fn.checkTracks(rows, t)))
+	return &account{rows, *t, doubts(census), time.Now()}, fault.Report(ctx, cmp.Or(fn.checkFiles(census), fn.checkTracks(rows, t)))
+}
+
+// whole keeps a partial result from being committed. After a bundle fails, Prism can go on without its output.
+func whole(what string, got, want int64) error {
+	if got == want {
+		return nil
+	}
+	return fault.Mark(fmt.Errorf("part of the job failed or was lost: %d %s, and not %d", got, what, want))
 }
 
 // doubts describes what was read as the CSV standard says, but may not be what the file's writer meant.

@@ -85,7 +85,10 @@ func nameClusters(fitted *kmeans.Model) *kmeans.Model {
 }
 
 // members counts the rows of the matrix: those without a label, the stationary ones, and then each cluster's.
-type members struct{ Rows []int64 }
+type members struct {
+	Rows  []int64
+	Fixes int64
+}
 
 const (
 	unlabelled = iota
@@ -94,6 +97,7 @@ const (
 )
 
 func (m *members) Add(o *members) {
+	m.Fixes += o.Fixes
 	m.Rows = append(m.Rows, make([]int64, max(len(o.Rows)-len(m.Rows), 0))...)
 	for i, rows := range o.Rows {
 		m.Rows[i] += rows
@@ -123,10 +127,14 @@ func labelRows(b *columnar.Batch, model *kmeans.Model, emit func(*columnar.Batch
 		}
 		rows[labels.Codes[i]]++
 	}
+	var fixes int64
+	for _, records := range b.Column("total_records").Ints {
+		fixes += records
+	}
 	matrix, err := b.With(labels).Select(MatrixSchema())
 	if err == nil {
 		emit(matrix)
-		count(&members{rows})
+		count(&members{rows, fixes})
 	}
 	return err
 }

@@ -5,6 +5,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -99,9 +100,10 @@ func (j *Job) Run(ctx context.Context, runner string) (*Summary, error) {
 	}
 	p, s := beam.NewPipelineWithRoot()
 	j.Expand(s)
+	ctx, firstFault := fault.Watch(ctx)
 	if _, err := beam.Run(ctx, runner, p); err != nil {
 		j.Discard()
-		return nil, fault.Find(err)
+		return nil, cmp.Or(firstFault(), fault.Find(err))
 	}
 	return ReadSummary(j.config.Output)
 }

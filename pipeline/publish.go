@@ -45,7 +45,7 @@ func (j *Job) publish(s beam.Scope, out Outputs, account, members beam.PCollecti
 	if c.Fixes {
 		tables = append(tables, write("fixes", out.Fixes, geo.FixesSchema()))
 	}
-	return beam.ParDo(s, &commitFn{j.output, j.started}, summary, beam.SideInput{Input: out.Model}, beam.SideInput{Input: beam.Flatten(s, tables...)})
+	return beam.ParDo(s, &commitFn{j.output, c.Fixes, j.started}, summary, beam.SideInput{Input: out.Model}, beam.SideInput{Input: beam.Flatten(s, tables...)})
 }
 
 type summarizeFn struct {
@@ -57,6 +57,9 @@ type summarizeFn struct {
 }
 
 func (fn *summarizeFn) ProcessElement(a *account, model *kmeans.Model, m *members) (*Summary, error) {
+	if err := whole("fixes in the matrix", m.Fixes, a.Rows.Kept); err != nil {
+		return nil, err
+	}
 	device, err := gpu.Open(fn.Device)
 	if err != nil {
 		return nil, fault.Mark(err)
@@ -89,6 +92,7 @@ func (t *Timings) finish(started time.Time) {
 
 type commitFn struct {
 	Output  outdir.Dir
+	Fixes   bool
 	Started time.Time
 }
 
@@ -96,10 +100,22 @@ func (fn *commitFn) ProcessElement(ctx context.Context, draft *Summary, model *k
 	s := *draft
 	s.Clusters = append([]Cluster{}, s.Clusters...) // so that none is [] and not null
 	s.Files = []string{"model.json"}
+	unwritten := map[string]int64{"matrix": s.MatrixRows, "rejected": s.Rows.TotalRejected()}
+	if fn.Fixes {
+		unwritten["fixes"] = s.Rows.Kept + s.Rows.Filled
+	}
 	for table := range wire.Values(tables) {
-		for _, part := range table.Parts {
-			s.Files = append(s.Files, path.Join(filepath.Base(table.Dir), part))
+		name := filepath.Base(table.Dir)
+		if err := whole("rows written to "+name, table.Rows, unwritten[name]); err != nil {
+			return nil, err
 		}
+		delete(unwritten, name)
+		for _, part := range table.Parts {
+			s.Files = append(s.Files, path.Join(name, part))
+		}
+	}
+	if err := whole("tables left unwritten", int64(len(unwritten)), 0); err != nil {
+		return nil, err
 	}
 	slices.Sort(s.Files)
 	s.Timings.finish(fn.Started)

@@ -5,8 +5,11 @@
 package fault
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"strings"
+	"sync/atomic"
 )
 
 const opening, closing = "trackbeam «", "» "
@@ -17,6 +20,23 @@ func Mark(err error) error {
 		return nil
 	}
 	return marked{err}
+}
+
+type firstKey struct{}
+
+// Watch returns a context in which Report also keeps the first error, and a function that returns it.
+// Prism can run on for a moment after a bundle fails, and then name a consequence of the failure as its cause.
+func Watch(ctx context.Context) (_ context.Context, first func() error) {
+	kept := new(atomic.Pointer[error])
+	return context.WithValue(ctx, firstKey{}, kept), func() error { return *cmp.Or(kept.Load(), new(error)) }
+}
+
+// Report is Mark that also tells a launcher in the same process.
+func Report(ctx context.Context, err error) error {
+	if kept, ok := ctx.Value(firstKey{}).(*atomic.Pointer[error]); ok && err != nil {
+		kept.CompareAndSwap(nil, &err)
+	}
+	return Mark(err)
 }
 
 type marked struct{ error }

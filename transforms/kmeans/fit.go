@@ -18,7 +18,7 @@ type fitFn struct{ Params Params }
 
 func (fn *fitFn) ProcessElement(ctx context.Context, _ []byte, batches func(**columnar.Batch) bool) (*Model, error) {
 	model, err := fn.fit(ctx, slices.Collect(wire.Values(batches)))
-	return model, fault.Mark(err)
+	return model, fault.Report(ctx, err)
 }
 
 func (fn *fitFn) fit(ctx context.Context, batches []*columnar.Batch) (*Model, error) {

@@ -16,6 +16,7 @@ import (
 type Census struct {
 	Files     map[string]*FileCensus // by path
 	Spellings map[string]int64       // how many of the rows that were not rejected spell their city each way
+	Unread    int64                  // chunks of the input; 0 unless the runner has dropped work
 }
 
 // A FileCensus counts the rows of one file.
@@ -44,6 +45,7 @@ func (f *Finding) add(o Finding) {
 
 // Add adds o to c.
 func (c *Census) Add(o *Census) {
+	c.Unread += o.Unread
 	for path, file := range o.Files {
 		sum := c.file(path)
 		sum.Rows += file.Rows

@@ -100,6 +100,7 @@ func readChunk(ctx context.Context, files []File, spans chunk, location *time.Lo
 			return fmt.Errorf("%s: %w", files[sp.File].Path, err)
 		}
 	}
+	r.census.Unread--
 	r.flush()
 	readers.Put(r) // not after an error, which leaves rows behind
 	return nil

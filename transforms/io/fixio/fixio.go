@@ -74,9 +74,13 @@ func Read(s beam.Scope, source *Source) Fixes {
 		t.Failf("the source has no files; get one from fixio.Inspect")
 	}
 	s = s.Scope(string(t))
-	assignments := redistribute.Arbitrarily(s, beam.CreateList(s, source.assignments()))
+	work, expected := source.assignments(), new(Census)
+	for _, a := range work {
+		expected.Unread += int64(len(a.Chunks))
+	}
+	assignments := redistribute.Arbitrarily(s, beam.CreateList(s, work))
 	censuses, blocks, rejected := beam.ParDo3(s, &readFn{Timezone: source.params.Timezone}, assignments)
-	censuses = beam.Flatten(s, beam.Create(s, &Census{}), censuses)
+	censuses = beam.Flatten(s, beam.Create(s, expected), censuses)
 	return Fixes{blocks, rejected, combine.Globally(s, &addCensusFn{}, censuses, combine.Auto())}
 }
 
@@ -116,7 +120,7 @@ func (fn *readFn) ProcessElement(ctx context.Context, tracker *sdf.LockRTracker,
 	census func(*Census), blocks func(*geo.Block), rejected func(*columnar.Batch),
 ) error {
 	next := tracker.GetRestriction().(offsetrange.Restriction).Start
-	return fault.Mark(cores.Stream(func() cores.Task[harvest] {
+	return fault.Report(ctx, cores.Stream(func() cores.Task[harvest] {
 		if !tracker.TryClaim(next) {
 			return nil
 		}

@@ -2,6 +2,7 @@
 package tableio
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -152,10 +153,10 @@ func (fn *writeFn) flush() {
 	fn.writers.Go(func() error { return p.writeDraft(name, batches) })
 }
 
-func (fn *writeFn) FinishBundle(emit func(*Table)) error {
+func (fn *writeFn) FinishBundle(ctx context.Context, emit func(*Table)) error {
 	fn.flush()
 	if err := fn.writers.Wait(); err != nil {
-		return fault.Mark(err)
+		return fault.Report(ctx, err)
 	}
 	emit(fn.drafts)
 	return nil
