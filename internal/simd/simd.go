@@ -23,6 +23,3 @@ var portable = kernels{"go", indexGo, decimalsGo, arcsGo, nearestGo}
 var available = append(accelerated(), portable)
 
 var best = available[0]
-
-// Name returns the instruction set in use.
-func Name() string { return best.name }
