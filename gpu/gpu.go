@@ -1,51 +1,99 @@
-// Package gpu is the interface between K-Means and the hardware that it runs on.
+// Package gpu chooses the hardware that K-Means runs on.
 //
-// The CPU is the only device so far.
+// Every device gives the same result to the last bit, so the choice is one of speed alone. The CPU is always there. A
+// program gets CUDA by importing package gpu/cuda, and building as that package describes.
 package gpu
 
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/trackbeam/trackbeam/internal/lloyd"
 )
 
-type (
-	// A Device does the arithmetic of K-Means on points that are loaded once and used for many rounds.
-	Device = lloyd.Device
-	// Resident points are on a device.
-	Resident = lloyd.Resident
-	// Points are rows of finite features, in columns.
-	Points = lloyd.Points
-	// Sums are the outcome of one round.
-	Sums = lloyd.Sums
-)
-
-// A Choice names the device to run on.
+// A Choice names the device to run on. "cuda:1" and "auto:1" name a worker's second GPU, and so on.
 type Choice string
 
 // The choices.
 const (
-	Auto Choice = "auto"
+	Auto Choice = "auto" // the GPU once there is enough work to repay its start, and for as long as it works
 	CPU  Choice = "cpu"
 	CUDA Choice = "cuda"
 )
 
-// Validate reports whether this binary can honour the choice.
-func (c Choice) Validate() error {
-	switch c {
-	case Auto, CPU:
-		return nil
-	case CUDA:
-		return errors.New("this build has no CUDA device: use auto or cpu")
+func (c Choice) parse() (kind Choice, index int, err error) {
+	name, number, numbered := strings.Cut(string(c), ":")
+	if numbered {
+		index, err = strconv.Atoi(number)
 	}
-	return fmt.Errorf("unknown device %q: use auto or cpu", string(c))
+	if kind = Choice(name); err != nil || index < 0 || kind != Auto && kind != CUDA && c != CPU {
+		return "", 0, fmt.Errorf("unknown device %q: use auto, cpu, cuda, or cuda:1 for a second GPU", string(c))
+	}
+	return kind, index, nil
 }
 
-// Open returns the chosen device.
-func Open(c Choice) (Device, error) {
-	if err := c.Validate(); err != nil {
-		return nil, err
+// Validate reports whether this binary can honour the choice. It does not look at the hardware.
+func (c Choice) Validate() error {
+	kind, _, err := c.parse()
+	if kind == CUDA && backend == nil {
+		return fmt.Errorf("%w: use auto or cpu, or build with CUDA as docs/gpu.md describes", errNotBuilt)
 	}
-	return lloyd.CPU{}, nil
+	return err
+}
+
+var errNotBuilt = errors.New("this build has no CUDA device")
+
+// A Backend reaches a worker's GPUs.
+type Backend interface {
+	// Probe reports quickly whether there is a driver.
+	Probe() error
+	// Open checks a GPU and returns it. Those who open one GPU share it.
+	Open(index int) (Device, error)
+}
+
+// A Device is a GPU that has been opened.
+type Device interface {
+	lloyd.Device
+	Close()
+}
+
+var backend Backend
+
+// Register makes a back end available. Package gpu/cuda calls it as it is initialised.
+func Register(b Backend) { backend = b }
+
+// Usage says where K-Means ran.
+type Usage struct {
+	CPU, GPU bool
+	Notes    []string // which GPU, or why none
+}
+
+// Add merges another part of the job's usage.
+func (u *Usage) Add(o Usage) {
+	notes := slices.Concat(u.Notes, o.Notes)
+	slices.Sort(notes)
+	*u = Usage{u.CPU || o.CPU, u.GPU || o.GPU, slices.Compact(notes)}
+}
+
+// Device returns "cpu", "cuda" or "cpu+cuda".
+func (u Usage) Device() string {
+	switch {
+	case u.CPU && u.GPU:
+		return "cpu+cuda"
+	case u.GPU:
+		return "cuda"
+	}
+	return "cpu"
+}
+
+// Note returns the notes as one text.
+func (u Usage) Note() string {
+	notes := u.Notes
+	if len(notes) > 1 {
+		notes = slices.DeleteFunc(slices.Clone(notes), func(note string) bool { return note == tooSmall })
+	}
+	return strings.Join(notes, "; ")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/trackbeam/trackbeam/internal/fault"
 	"github.com/trackbeam/trackbeam/internal/track"
 	"github.com/trackbeam/trackbeam/internal/wire"
+	"github.com/trackbeam/trackbeam/pipeline/internal/result"
 	"github.com/trackbeam/trackbeam/transforms/geo"
 	"github.com/trackbeam/trackbeam/transforms/io/fixio"
 )
@@ -60,18 +61,10 @@ func (fn *auditFn) ProcessElement(ctx context.Context, _ []byte, census *fixio.C
 			rows.Rejected[reason.String()] += file.Rejected[reason.String()].Rows
 		}
 	}
-	if err := cmp.Or(whole("chunks left unread", census.Unread, 0), whole("rows accounted for", rows.Kept+rows.Filled+rows.TotalRejected(), rows.Read)); err != nil {
+	if err := cmp.Or(result.Whole("chunks left unread", census.Unread, 0), result.Whole("rows accounted for", rows.Kept+rows.Filled+rows.TotalRejected(), rows.Read)); err != nil {
 		return nil, err
 	}
 	return &account{rows, *t, doubts(census), time.Now()}, fault.Report(ctx, cmp.Or(fn.checkFiles(census), fn.checkTracks(rows, t)))
-}
-
-// whole keeps a partial result from being committed. After a bundle fails, Prism can go on without its output.
-func whole(what string, got, want int64) error {
-	if got == want {
-		return nil
-	}
-	return fault.Mark(fmt.Errorf("part of the job failed or was lost: %d %s, and not %d", got, what, want))
 }
 
 // doubts describes what was read as the CSV standard says, but may not be what the file's writer meant.

@@ -5,10 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"slices"
-	"strings"
 
+	"github.com/trackbeam/trackbeam/pipeline/internal/result"
 	"github.com/trackbeam/trackbeam/transforms/geo"
 	"github.com/trackbeam/trackbeam/transforms/io/fixio"
 	"github.com/trackbeam/trackbeam/transforms/io/tableio"
@@ -68,10 +67,8 @@ func (c *Config) Validate() error {
 		own = fmt.Errorf("StuckWeight is %v; it must be a finite number", c.StuckWeight)
 	case !finite(c.StationaryWithin) || c.StationaryWithin < 0:
 		own = fmt.Errorf("StationaryWithin is %v; it must be a finite number of metres, 0 or more", c.StationaryWithin)
-	case strings.Contains(c.Output, "://"):
-		own = fmt.Errorf("%s: only a local folder can be written to", c.Output)
 	}
-	return cmp.Or(c.Source.Validate(), c.Tracks.Validate(), own, c.clusterParams().Validate(), c.Format.Validate())
+	return cmp.Or(c.Source.Validate(), c.Tracks.Validate(), own, result.CheckOutput(c.Output), c.clusterParams().Validate(), c.Format.Validate())
 }
 
 // savedModel returns nil if the job is to fit its own.
@@ -79,13 +76,10 @@ func (c *Config) savedModel() (*kmeans.Model, error) {
 	if c.Model == "" {
 		return nil, nil //nolint:nilnil // no model is no error
 	}
-	data, err := os.ReadFile(c.Model)
-	if err != nil {
-		return nil, err
-	}
-	model, err := kmeans.ParseModel(data)
+	model, err := kmeans.ReadModel(c.Model)
 	switch {
 	case err != nil:
+		return nil, err
 	case !slices.Equal(model.Features, features):
 		err = fmt.Errorf("the model is of %q, and this job clusters on %q", model.Features, features)
 	case len(model.Labels) == 0:

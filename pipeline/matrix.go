@@ -63,13 +63,6 @@ func (fn *scoreFn) ProcessElement(b *columnar.Batch, _ *account) *columnar.Batch
 	)
 }
 
-func (j *Job) fit(s beam.Scope, matrix beam.PCollection) beam.PCollection {
-	if j.model != nil {
-		return beam.Create(s.Scope("SavedModel"), j.model)
-	}
-	return beam.ParDo(s.Scope("NameClusters"), nameClusters, kmeans.Fit(s, matrix, j.config.clusterParams()))
-}
-
 // nameClusters calls a cluster congested or efficient only if its speed stands apart from its neighbour's.
 func nameClusters(fitted *kmeans.Model) *kmeans.Model {
 	m, k := *fitted, len(fitted.Means)
@@ -97,11 +90,7 @@ const (
 )
 
 func (m *members) Add(o *members) {
-	m.Fixes += o.Fixes
-	m.Rows = append(m.Rows, make([]int64, max(len(o.Rows)-len(m.Rows), 0))...)
-	for i, rows := range o.Rows {
-		m.Rows[i] += rows
-	}
+	*m = members{tally.AddEach(m.Rows, o.Rows), m.Fixes + o.Fixes}
 }
 
 func label(s beam.Scope, assigned, model beam.PCollection) (matrix, counts beam.PCollection) {

@@ -5,20 +5,17 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
-	"github.com/trackbeam/trackbeam/internal/fault"
 	"github.com/trackbeam/trackbeam/internal/outdir"
+	"github.com/trackbeam/trackbeam/pipeline/internal/result"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/geo"
 	"github.com/trackbeam/trackbeam/transforms/io/fixio"
 	"github.com/trackbeam/trackbeam/transforms/kmeans"
-	"github.com/trackbeam/trackbeam/transforms/redistribute"
 )
 
 // A Job is a Config that has been checked against its files. It is good for one run.
@@ -72,9 +69,12 @@ func (j *Job) Expand(s beam.Scope) Outputs {
 	matrix := score(s, columnar.Rebatch(s, tracks.Totals, matrixBatches), account, c)
 
 	// Rule 7 fits one model to the whole matrix, and labels each row.
-	matrix = redistribute.Arbitrarily(s, matrix)
-	model := j.fit(s, matrix)
-	matrix, members := label(s, kmeans.Assign(s, matrix, model, c.clusterParams()), model)
+	clusters := kmeans.Cluster(s, matrix, j.model, c.clusterParams())
+	model := clusters.Model
+	if j.model == nil {
+		model = beam.ParDo(s.Scope("NameClusters"), nameClusters, model)
+	}
+	matrix, members := label(s, clusters.Assigned, model)
 
 	spell := func(name string, table beam.PCollection) beam.PCollection {
 		return fixio.SpellCities(s.Scope(name), table, fixes.Census)
@@ -85,7 +85,7 @@ func (j *Job) Expand(s beam.Scope) Outputs {
 		Fixes:    spell("Fixes", tracks.Fixes),
 		Model:    model,
 	}
-	out.Summary = j.publish(s, out, account, members)
+	out.Summary = j.publish(s, out, account, members, clusters.Usage)
 	return out
 }
 
@@ -95,17 +95,7 @@ var matrixBatches = columnar.Limits{MaxRows: 1 << 15}
 // Run runs the job on the named runner, and returns the summary that it wrote. It needs Config.Output.
 // A run that fails leaves the output folder as it was.
 func (j *Job) Run(ctx context.Context, runner string) (*Summary, error) {
-	if j.config.Output == "" {
-		return nil, errors.New("no output: name a folder with --output")
-	}
-	p, s := beam.NewPipelineWithRoot()
-	j.Expand(s)
-	ctx, firstFault := fault.Watch(ctx)
-	if _, err := beam.Run(ctx, runner, p); err != nil {
-		j.Discard()
-		return nil, cmp.Or(firstFault(), fault.Find(err))
-	}
-	return ReadSummary(j.config.Output)
+	return result.Run[Summary](ctx, runner, j.output, func(s beam.Scope) { j.Expand(s) })
 }
 
 // Discard removes the hidden files that a failed pipeline has left in the output folder. Run calls it by itself.

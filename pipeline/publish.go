@@ -1,12 +1,7 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
-	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"time"
@@ -14,9 +9,9 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
 	"github.com/trackbeam/trackbeam/gpu"
-	"github.com/trackbeam/trackbeam/internal/fault"
 	"github.com/trackbeam/trackbeam/internal/outdir"
 	"github.com/trackbeam/trackbeam/internal/wire"
+	"github.com/trackbeam/trackbeam/pipeline/internal/result"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/geo"
 	"github.com/trackbeam/trackbeam/transforms/io/tableio"
@@ -30,11 +25,11 @@ func init() {
 }
 
 // publish sums the run up and, if there is an output folder, writes the tables and commits them.
-func (j *Job) publish(s beam.Scope, out Outputs, account, members beam.PCollection) beam.PCollection {
+func (j *Job) publish(s beam.Scope, out Outputs, account, members, usage beam.PCollection) beam.PCollection {
 	s = s.Scope("Publish")
 	c := &j.config
-	summarize := &summarizeFn{Layouts: j.Layouts(), K: c.Clusters.K, Model: c.Model, Device: c.Clusters.Device, Started: j.started}
-	summary := beam.ParDo(s, summarize, account, beam.SideInput{Input: out.Model}, beam.SideInput{Input: members})
+	summarize := &summarizeFn{Layouts: j.Layouts(), K: c.Clusters.K, Model: c.Model, Started: j.started}
+	summary := beam.ParDo(s, summarize, account, beam.SideInput{Input: out.Model}, beam.SideInput{Input: members}, beam.SideInput{Input: usage})
 	if c.Output == "" {
 		return summary
 	}
@@ -52,22 +47,19 @@ type summarizeFn struct {
 	Layouts []Layout
 	K       int
 	Model   string
-	Device  gpu.Choice
 	Started time.Time
 }
 
-func (fn *summarizeFn) ProcessElement(a *account, model *kmeans.Model, m *members) (*Summary, error) {
-	if err := whole("fixes in the matrix", m.Fixes, a.Rows.Kept); err != nil {
+func (fn *summarizeFn) ProcessElement(a *account, model *kmeans.Model, m *members, usages func(*gpu.Usage) bool) (*Summary, error) {
+	if err := result.Whole("fixes in the matrix", m.Fixes, a.Rows.Kept); err != nil {
 		return nil, err
 	}
-	device, err := gpu.Open(fn.Device)
-	if err != nil {
-		return nil, fault.Mark(err)
-	}
+	usage := result.Usage(usages)
 	s := &Summary{
 		FormatVersion: SummaryVersion, Rows: a.Rows, IDs: a.Tracks.IDs, TotalKm: a.Tracks.Km(), Teleports: a.Tracks.Teleports,
-		Columns: fn.Layouts, Stationary: m.Rows[stationaryLabel], Unlabelled: m.Rows[unlabelled], Device: device.Name(),
-		Notes: slices.Clone(a.Notes), Timings: Timings{Tracks: a.Made.Sub(fn.Started).Seconds()},
+		Columns: fn.Layouts, Stationary: m.Rows[stationaryLabel], Unlabelled: m.Rows[unlabelled],
+		Silhouettes: model.Silhouettes, Device: usage.Device(), DeviceNote: usage.Note(),
+		Notes: slices.Concat(a.Notes, result.Notes(model, fn.Model, fn.K)), Timings: Timings{Tracks: a.Made.Sub(fn.Started).Seconds()},
 	}
 	s.Timings.finish(fn.Started)
 	for _, rows := range m.Rows {
@@ -75,12 +67,6 @@ func (fn *summarizeFn) ProcessElement(a *account, model *kmeans.Model, m *member
 	}
 	for i, centroid := range model.Centroids {
 		s.Clusters = append(s.Clusters, Cluster{i, model.Labels[i], m.Rows[firstCluster+i], centroid[0], centroid[1], centroid[2]})
-	}
-	switch k := len(model.Centroids); {
-	case fn.Model != "":
-		s.Notes = append(s.Notes, "The clusters are those of "+fn.Model+".")
-	case k < fn.K:
-		s.Notes = append(s.Notes, fmt.Sprintf("k shrank from %d to %d, the number of distinct rows to cluster.", fn.K, k))
 	}
 	return s, nil
 }
@@ -99,37 +85,14 @@ type commitFn struct {
 func (fn *commitFn) ProcessElement(ctx context.Context, draft *Summary, model *kmeans.Model, tables func(**tableio.Table) bool) (*Summary, error) {
 	s := *draft
 	s.Clusters = append([]Cluster{}, s.Clusters...) // so that none is [] and not null
-	s.Files = []string{"model.json"}
-	unwritten := map[string]int64{"matrix": s.MatrixRows, "rejected": s.Rows.TotalRejected()}
+	rows := map[string]int64{"matrix": s.MatrixRows, "rejected": s.Rows.TotalRejected()}
 	if fn.Fixes {
-		unwritten["fixes"] = s.Rows.Kept + s.Rows.Filled
+		rows["fixes"] = s.Rows.Kept + s.Rows.Filled
 	}
-	for table := range wire.Values(tables) {
-		name := filepath.Base(table.Dir)
-		if err := whole("rows written to "+name, table.Rows, unwritten[name]); err != nil {
-			return nil, err
-		}
-		delete(unwritten, name)
-		for _, part := range table.Parts {
-			s.Files = append(s.Files, path.Join(name, part))
-		}
-	}
-	if err := whole("tables left unwritten", int64(len(unwritten)), 0); err != nil {
+	var err error
+	if s.Files, err = result.Files(wire.Values(tables), rows); err != nil {
 		return nil, err
 	}
-	slices.Sort(s.Files)
 	s.Timings.finish(fn.Started)
-	err := cmp.Or(fn.stage("model.json", model), fn.stage(outdir.Summary, &s), ctx.Err())
-	if err == nil {
-		err = fn.Output.Commit()
-	}
-	return &s, fault.Mark(err)
-}
-
-func (fn *commitFn) stage(name string, value any) error {
-	data, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(fn.Output.Staging, name), append(data, '\n'), 0o666)
+	return &s, result.Commit(ctx, fn.Output, model, &s)
 }

@@ -1,13 +1,9 @@
 package pipeline
 
 import (
-	"encoding/json"
-	"fmt"
-	"os"
-	"path/filepath"
-
-	"github.com/trackbeam/trackbeam/internal/outdir"
+	"github.com/trackbeam/trackbeam/pipeline/internal/result"
 	"github.com/trackbeam/trackbeam/transforms/io/fixio"
+	"github.com/trackbeam/trackbeam/transforms/kmeans"
 )
 
 // SummaryVersion is the version of the format of summary.json.
@@ -29,9 +25,13 @@ type Summary struct {
 	Unlabelled int64     `json:"unlabelled"` // matrix rows without an average speed
 	Notes      []string  `json:"notes,omitempty"`
 
-	Device  string   `json:"device"`
-	Timings Timings  `json:"timings"`
-	Files   []string `json:"files"` // the result's other files, relative to its folder
+	// Silhouettes are the scores by which K was chosen, if it was.
+	Silhouettes []kmeans.Silhouette `json:"silhouettes,omitempty"`
+
+	Device     string   `json:"device"`
+	DeviceNote string   `json:"device_note,omitempty"` // which GPU, or why none
+	Timings    Timings  `json:"timings"`
+	Files      []string `json:"files"` // the result's other files, relative to its folder
 }
 
 // Rows say where the input went. Read is the sum of all the others.
@@ -91,15 +91,4 @@ type Timings struct {
 }
 
 // ReadSummary reads the summary of the result in an output folder.
-func ReadSummary(folder string) (*Summary, error) {
-	path := filepath.Join(folder, outdir.Summary)
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	summary := new(Summary)
-	if err := json.Unmarshal(data, summary); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return summary, nil
-}
+func ReadSummary(folder string) (*Summary, error) { return result.Read[Summary](folder) }

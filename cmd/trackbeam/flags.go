@@ -5,18 +5,22 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/options/jobopts"
 
-	"github.com/trackbeam/trackbeam/pipeline"
+	"github.com/trackbeam/trackbeam/transforms/io/tableio"
+	"github.com/trackbeam/trackbeam/transforms/kmeans"
 )
 
+// options are a command's flags.
 type options struct {
-	config  pipeline.Config
+	command string
 	runner  string
 	verbose bool
 
@@ -34,53 +38,59 @@ func (o *options) group(title string) *flag.FlagSet {
 	return o.groups[len(o.groups)-1].flags
 }
 
-func (o *options) define() {
-	c := &o.config
-	f := o.group("Input")
+func inputFlag(f *flag.FlagSet, inputs *[]string) {
 	f.Func("input", "a CSV or Parquet file, a folder or a glob; repeat for more (`PATH`)", func(path string) error {
-		c.Source.Inputs = append(c.Source.Inputs, path)
+		*inputs = append(*inputs, path)
 		return nil
 	})
-	f.StringVar(&c.Source.Columns.ID, "id-column", "", "the column of the vehicle, or none for one id per file (`NAME`)")
-	f.StringVar(&c.Source.Columns.Time, "time-column", "", "the column of the time (`NAME`)")
-	f.StringVar(&c.Source.Columns.Lat, "lat-column", "", "the column of the latitude (`NAME`)")
-	f.StringVar(&c.Source.Columns.Lon, "lon-column", "", "the column of the longitude (`NAME`)")
-	f.StringVar(&c.Source.Columns.City, "city-column", "", "the column of the city, or none (`NAME`)")
-	f.StringVar(&c.Source.Timezone, "timezone", "UTC", "the zone of times that have no offset (`ZONE`)")
-	f.Float64Var(&c.MaxBad, "max-bad", c.MaxBad, "the share of bad rows that fails the run; 1 never does (`SHARE`)")
-
-	f = o.group("Output")
-	f.StringVar(&c.Output, "output", "", "where the result goes (`FOLDER`)")
-	f.StringVar((*string)(&c.Format), "format", string(c.Format), "parquet, csv or jsonl (`FORMAT`)")
-	f.BoolVar(&c.Fixes, "fixes", false, "also write every kept or filled fix, with its step")
-	f.BoolVar(&c.Overwrite, "overwrite", false, "replace an earlier result")
-
-	f = o.group("Rules")
-	f.Float64Var(&c.Tracks.MaxSpeed, "max-speed", c.Tracks.MaxSpeed, "a faster step is a spike or a teleport (`KM/H`)")
-	f.DurationVar(&c.Tracks.MaxGap, "max-gap", c.Tracks.MaxGap, "a longer step is a gap (`DURATION`)")
-	f.Float64Var(&c.Tracks.StuckWithin, "stuck-within", c.Tracks.StuckWithin, "a step of at most this length is stuck (`METRES`)")
-	f.Float64Var(&c.StationaryWithin, "stationary-within", c.StationaryWithin, "a track that fits a box with this diagonal is parked (`METRES`)")
-	f.Float64Var(&c.KmWeight, "km-weight", c.KmWeight, "what a kilometre adds to the score (`POINTS`)")
-	f.Float64Var(&c.StuckWeight, "stuck-weight", c.StuckWeight, "what a stuck step takes from it (`POINTS`)")
-
-	f = o.group("Clusters")
-	f.IntVar(&c.Clusters.K, "k", c.Clusters.K, "the number of clusters (`N`)")
-	f.Uint64Var(&c.Clusters.Seed, "seed", c.Clusters.Seed, "the seed of the random starts (`N`)")
-	f.IntVar(&c.Clusters.Restarts, "restarts", c.Clusters.Restarts, "how many starts to try; 0 chooses from 10 to 100 (`N`)")
-	f.IntVar(&c.Clusters.MaxRounds, "max-rounds", c.Clusters.MaxRounds, "the most rounds of one start (`N`)")
-	f.Float64Var(&c.Clusters.Tolerance, "tolerance", c.Clusters.Tolerance, "how little the centroids must move for a fit to end (`X`)")
-	f.StringVar((*string)(&c.Clusters.Device), "device", string(c.Clusters.Device), "auto or cpu (`DEVICE`)")
-	f.StringVar(&c.Model, "model", "", "assign with this model.json instead of fitting (`FILE`)")
-
-	f = o.group("Beam (its other flags work too)")
-	f.StringVar(&o.runner, "runner", "direct", "direct, prism, or universal with --endpoint (`NAME`)")
-	f.BoolVar(&o.verbose, "verbose", false, "show Beam's log")
 }
 
-func parseFlags(args []string) (*options, error) {
-	o := &options{config: pipeline.DefaultConfig(), flags: flag.NewFlagSet("run", flag.ContinueOnError)}
+func (o *options) outputFlags(folder *string, format *tableio.Format, overwrite *bool) *flag.FlagSet {
+	f := o.group("Output")
+	f.StringVar(folder, "output", "", "where the result goes (`FOLDER`)")
+	f.StringVar((*string)(format), "format", string(*format), "parquet, csv or jsonl (`FORMAT`)")
+	f.BoolVar(overwrite, "overwrite", false, "replace an earlier result")
+	return f
+}
+
+func (o *options) clusterFlags(p *kmeans.Params, model *string) *flag.FlagSet {
+	f := o.group("Clusters")
+	f.Var((*kFlag)(&p.K), "k", "the number of clusters, or auto to choose it by silhouette (`N`)")
+	f.Uint64Var(&p.Seed, "seed", p.Seed, "the seed of the random starts (`N`)")
+	f.IntVar(&p.Restarts, "restarts", p.Restarts, "how many starts to try; 0 chooses from 2 to 100 (`N`)")
+	f.IntVar(&p.MaxRounds, "max-rounds", p.MaxRounds, "the most rounds of one start (`N`)")
+	f.Float64Var(&p.Tolerance, "tolerance", p.Tolerance, "how little the centroids must move for a fit to end (`X`)")
+	f.Int64Var(&p.ExactValues, "exact-values", kmeans.DefaultExactValues, "the most rows times features to fit on one worker (`N`)")
+	f.IntVar(&p.DistributedRounds, "distributed-rounds", kmeans.DefaultDistributedRounds, "the most rounds over a larger input (`N`)")
+	f.StringVar((*string)(&p.Device), "device", string(p.Device), "auto, cpu, cuda, or cuda:1 for a second GPU (`DEVICE`)")
+	f.StringVar(model, "model", "", "assign with this model.json instead of fitting (`FILE`)")
+	return f
+}
+
+type kFlag int
+
+func (k *kFlag) String() string { return strconv.Itoa(int(*k)) }
+
+func (k *kFlag) Set(text string) error {
+	n, err := strconv.ParseInt(text, 0, 0)
+	if text == "auto" {
+		n = kmeans.AutoK
+	} else if err != nil || n < 0 {
+		return fmt.Errorf("it must be auto or from 1 to %d", kmeans.MaxK)
+	}
+	*k = kFlag(n)
+	return nil
+}
+
+// parse reads the command line into the flags that have been defined. If it asks for help, parse prints that and returns
+// flag.ErrHelp.
+func (o *options) parse(args []string, validate func() error) error {
+	f := o.group("Beam (its other flags work too)")
+	f.StringVar(&o.runner, "runner", "direct", "direct, prism, or universal with --endpoint (`NAME`)")
+	f.BoolVar(&o.verbose, "verbose", false, "show Beam's log")
+
+	o.flags = flag.NewFlagSet(o.command, flag.ContinueOnError)
 	o.flags.SetOutput(io.Discard)
-	o.define()
 	adopt := func(f *flag.Flag) {
 		if o.flags.Lookup(f.Name) == nil {
 			o.flags.Var(f.Value, f.Name, f.Usage)
@@ -91,24 +101,25 @@ func parseFlags(args []string) (*options, error) {
 	}
 	flag.VisitAll(adopt) // Beam's
 	if err := o.flags.Parse(args); errors.Is(err, flag.ErrHelp) {
-		return o, err
+		o.printHelp(os.Stdout)
+		return err
 	} else if err != nil {
-		return o, fmt.Errorf(`%s; see "trackbeam run --help"`, oneDash.ReplaceAllString(err.Error(), "$1--"))
+		return misuse(`%s; see "trackbeam %s --help"`, oneDash.ReplaceAllString(err.Error(), "$1--"), o.command)
 	}
 
-	switch err := o.config.Validate(); {
+	switch err := validate(); {
 	case o.flags.NArg() > 0:
-		return o, fmt.Errorf("unexpected argument %q; give each file its own --input, put quotes around a glob, and write a switch as --fixes=false", o.flags.Arg(0))
+		return misuse("unexpected argument %q; give each file its own --input, put quotes around a glob, and write a switch as --overwrite=false", o.flags.Arg(0))
 	case err != nil:
-		return o, errors.New(o.inFlagTerms(err.Error()))
-	case o.config.Output == "":
-		return o, errors.New("no output: name a folder with --output")
+		return misuse("%s", o.inFlagTerms(err.Error()))
+	case o.flags.Lookup("output").Value.String() == "":
+		return misuse("no output: name a folder with --output")
 	case !slices.Contains(runners, o.runner):
-		return o, fmt.Errorf("unknown runner %q: use direct, prism or universal", o.runner)
+		return misuse("unknown runner %q: use direct, prism or universal", o.runner)
 	case *jobopts.Async:
-		return o, errors.New("--async is not supported: the command waits for its job, whose workers it may be hosting")
+		return misuse("--async is not supported: the command waits for its job, whose workers it may be hosting")
 	}
-	return o, nil
+	return nil
 }
 
 var (
@@ -127,7 +138,7 @@ func (o *options) inFlagTerms(message string) string {
 
 func (o *options) printHelp(w io.Writer) {
 	table := tabwriter.NewWriter(w, 30, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "Usage: trackbeam run --input FILE --output FOLDER [flags]")
+	fmt.Fprintf(table, "Usage: trackbeam %s --input FILE --output FOLDER [flags]\n", o.command)
 	for _, g := range o.groups {
 		fmt.Fprintf(table, "\n%s:\n", g.title)
 		g.flags.VisitAll(func(f *flag.Flag) {

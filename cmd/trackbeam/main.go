@@ -19,9 +19,10 @@ import (
 const usage = `Trackbeam turns GPS fixes into a clustered decision matrix.
 
 Usage:
-  trackbeam run --input FILE --output FOLDER [flags]
+  trackbeam run --input FILE --output FOLDER [flags]      the matrix, from GPS fixes
+  trackbeam cluster --input FILE --output FOLDER [flags]  K-Means on any table
 
-"trackbeam run --help" lists the flags.
+"trackbeam COMMAND --help" lists the flags.
 `
 
 // Exit codes.
@@ -34,6 +35,8 @@ const (
 // A usageError is a mistake in the command line.
 type usageError struct{ error }
 
+func misuse(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
 func main() {
 	args := os.Args[1:]
 	if slices.Contains(args, "--worker=true") || slices.Contains(args, "--worker") { // a runner has started us
@@ -43,7 +46,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
 	err := dispatch(ctx, args)
-	if err == nil {
+	if err == nil || errors.Is(err, flag.ErrHelp) {
 		return
 	}
 	code := failed
@@ -58,14 +61,16 @@ func main() {
 
 func dispatch(ctx context.Context, args []string) error {
 	if len(args) == 0 {
-		return usageError{errors.New(`no command; try "trackbeam run --input FILE --output FOLDER"`)}
+		return misuse(`no command; try "trackbeam run --input FILE --output FOLDER"`)
 	}
 	switch args[0] {
 	case "run":
 		return run(ctx, args[1:])
+	case "cluster":
+		return clusterTable(ctx, args[1:])
 	case "help", "-h", "-help", "--help":
 		fmt.Print(usage)
 		return nil
 	}
-	return usageError{fmt.Errorf(`unknown command %q; try "trackbeam run --input FILE --output FOLDER"`, args[0])}
+	return misuse(`unknown command %q; use run or cluster`, args[0])
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trackbeam/trackbeam/pipeline"
+	"github.com/trackbeam/trackbeam/pipeline/cluster"
 	"github.com/trackbeam/trackbeam/testing/tracktest"
 )
 
@@ -102,15 +104,16 @@ func TestMistakesGetOneLine(t *testing.T) {
 }
 
 func TestEveryFlagIsInTheHelpAndTheDocs(t *testing.T) {
-	help, _, code := trackbeam(t, "run", "--help")
-	o, docs := new(options), read(t, "../../docs/command.md")
-	o.define()
-	for _, g := range o.groups {
-		g.flags.VisitAll(func(f *flag.Flag) {
-			if code != 0 || !strings.Contains(help, "--"+f.Name+" ") || !strings.Contains(docs, "`--"+f.Name+"`") {
-				t.Errorf("--%s is missing", f.Name)
-			}
-		})
+	for page, o := range map[string]*options{"command.md": runFlags(new(pipeline.Config)), "cluster.md": clusterFlags(new(cluster.Config))} {
+		help, _, code := trackbeam(t, o.command, "--help")
+		docs := read(t, "../../docs/"+page)
+		for _, g := range o.groups {
+			g.flags.VisitAll(func(f *flag.Flag) {
+				if code != 0 || !strings.Contains(help, "--"+f.Name+" ") || !strings.Contains(docs, "`--"+f.Name+"`") {
+					t.Errorf("%s: --%s is missing", o.command, f.Name)
+				}
+			})
+		}
 	}
 }
 

@@ -48,6 +48,7 @@ func showProgress(ctx context.Context, out *os.File, inputBytes int64, wanted bo
 func stageOf(shareRead float64, rowsRead, rowsOrdered int64) (string, float64) {
 	const reading, measuring = 0.6, 0.3
 	switch {
+	case rowsRead == 0 && shareRead >= 1: // a table, which has no tracks
 	case rowsOrdered == 0:
 		return "Reading   ", reading * min(shareRead, 1)
 	case rowsOrdered < rowsRead:

@@ -2,55 +2,54 @@ package main
 
 import (
 	"context"
-	"errors"
-	"flag"
-	"fmt"
-	"log/slog"
 	"os"
-
-	"github.com/apache/beam/sdks/v2/go/pkg/beam"
-	beamlog "github.com/apache/beam/sdks/v2/go/pkg/beam/log"
-	_ "github.com/apache/beam/sdks/v2/go/pkg/beam/runners/direct" //nolint:staticcheck // deprecated, but the fastest runner for one machine
-	_ "github.com/apache/beam/sdks/v2/go/pkg/beam/runners/prism"
 
 	"github.com/trackbeam/trackbeam/pipeline"
 )
 
-// runners are those that this binary links, under all their names.
-var runners = []string{"direct", "prism", "universal", "DirectRunner", "PrismRunner", "PortableRunner", "portable"}
+func runFlags(c *pipeline.Config) *options {
+	o := &options{command: "run"}
+	f := o.group("Input")
+	inputFlag(f, &c.Source.Inputs)
+	f.StringVar(&c.Source.Columns.ID, "id-column", "", "the column of the vehicle, or none for one id per file (`NAME`)")
+	f.StringVar(&c.Source.Columns.Time, "time-column", "", "the column of the time (`NAME`)")
+	f.StringVar(&c.Source.Columns.Lat, "lat-column", "", "the column of the latitude (`NAME`)")
+	f.StringVar(&c.Source.Columns.Lon, "lon-column", "", "the column of the longitude (`NAME`)")
+	f.StringVar(&c.Source.Columns.City, "city-column", "", "the column of the city, or none (`NAME`)")
+	f.StringVar(&c.Source.Timezone, "timezone", "UTC", "the zone of times that have no offset (`ZONE`)")
+	f.Float64Var(&c.MaxBad, "max-bad", c.MaxBad, "the share of bad rows that fails the run; 1 never does (`SHARE`)")
+
+	f = o.outputFlags(&c.Output, &c.Format, &c.Overwrite)
+	f.BoolVar(&c.Fixes, "fixes", false, "also write every kept or filled fix, with its step")
+
+	f = o.group("Rules")
+	f.Float64Var(&c.Tracks.MaxSpeed, "max-speed", c.Tracks.MaxSpeed, "a faster step is a spike or a teleport (`KM/H`)")
+	f.DurationVar(&c.Tracks.MaxGap, "max-gap", c.Tracks.MaxGap, "a longer step is a gap (`DURATION`)")
+	f.Float64Var(&c.Tracks.StuckWithin, "stuck-within", c.Tracks.StuckWithin, "a step of at most this length is stuck (`METRES`)")
+	f.Float64Var(&c.StationaryWithin, "stationary-within", c.StationaryWithin, "a track that fits a box with this diagonal is parked (`METRES`)")
+	f.Float64Var(&c.KmWeight, "km-weight", c.KmWeight, "what a kilometre adds to the score (`POINTS`)")
+	f.Float64Var(&c.StuckWeight, "stuck-weight", c.StuckWeight, "what a stuck step takes from it (`POINTS`)")
+
+	o.clusterFlags(&c.Clusters, &c.Model)
+	return o
+}
 
 func run(ctx context.Context, args []string) error {
-	o, err := parseFlags(args)
-	if errors.Is(err, flag.ErrHelp) {
-		o.printHelp(os.Stdout)
-		return nil
-	} else if err != nil {
-		return usageError{err}
+	config := pipeline.DefaultConfig()
+	o := runFlags(&config)
+	if err := o.parse(args, config.Validate); err != nil {
+		return err
 	}
-	job, err := pipeline.New(o.config)
+	job, err := pipeline.New(config)
 	if err != nil {
 		return err
 	}
 	printColumns(os.Stdout, job)
-
-	beam.Init()
-	if !o.verbose {
-		beamlog.SetLogger(silence{})
-		slog.SetDefault(slog.New(slog.DiscardHandler)) // Prism's, and the log package's
-	}
-	ctx, hide := showProgress(ctx, os.Stderr, job.Source.Size(), !o.verbose)
+	ctx, hide := o.startBeam(ctx, job.Source.Size())
 	summary, err := job.Run(ctx, o.runner)
 	if hide(); err != nil {
 		return err
 	}
-	printSummary(os.Stdout, summary, o.config.Output)
+	printSummary(os.Stdout, summary, config.Output)
 	return nil
-}
-
-type silence struct{}
-
-func (silence) Log(_ context.Context, severity beamlog.Severity, _ int, message string) {
-	if severity == beamlog.SevFatal { // Beam is about to exit
-		fmt.Fprintln(os.Stderr, "trackbeam:", message)
-	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/trackbeam/trackbeam/pipeline"
+	"github.com/trackbeam/trackbeam/transforms/kmeans"
 )
 
 // printable keeps text from a user's file from moving the terminal's cursor.
@@ -23,15 +24,18 @@ func printable(s string) string {
 	return s
 }
 
+func someFiles(first string, count int) string {
+	if count > 1 {
+		return fmt.Sprintf("%s and %s more", printable(first), humanize.Comma(int64(count-1)))
+	}
+	return printable(first)
+}
+
 func printColumns(w io.Writer, job *pipeline.Job) {
 	const most = 5
 	layouts := job.Layouts()
 	for _, l := range layouts[:min(len(layouts), most)] {
-		files := printable(l.FirstFile)
-		if l.Files > 1 {
-			files += fmt.Sprintf(" and %s more", humanize.Comma(int64(l.Files-1)))
-		}
-		fmt.Fprintf(w, "Reading   %s\nColumns   id: %s, time: %s, latitude: %s, longitude: %s, city: %s\n", files,
+		fmt.Fprintf(w, "Reading   %s\nColumns   id: %s, time: %s, latitude: %s, longitude: %s, city: %s\n", someFiles(l.FirstFile, l.Files),
 			printable(cmp.Or(l.ID, "(the file's name)")), printable(l.Time), printable(l.Lat), printable(l.Lon), printable(cmp.Or(l.City, "(none)")))
 	}
 	if len(layouts) > most {
@@ -55,25 +59,49 @@ func printSummary(w io.Writer, s *pipeline.Summary, output string) {
 	}
 	fmt.Fprintf(w, "Matrix    %s, %s, %s km\n\n", plural(s.MatrixRows, "row"), plural(s.IDs, "id"), decimal(s.TotalKm, "#,###.###"))
 	printClusters(w, s)
-	for _, note := range s.Notes {
-		fmt.Fprintln(w, printable(note))
-	}
-	fmt.Fprintf(w, "Wrote %s in %.2f s\n", printable(output), s.Timings.Total)
+	printEnding(w, ending{s.Silhouettes, s.Notes, s.Device, s.DeviceNote, output, s.Timings.Total})
 }
 
+// An ending is what both commands say last.
+type ending struct {
+	silhouettes        []kmeans.Silhouette
+	notes              []string
+	device, deviceNote string
+	output             string
+	seconds            float64
+}
+
+func printEnding(w io.Writer, e ending) {
+	if len(e.silhouettes) > 0 {
+		var best []string
+		for _, s := range slices.SortedStableFunc(slices.Values(e.silhouettes), func(a, b kmeans.Silhouette) int { return cmp.Compare(b.Score, a.Score) }) {
+			best = append(best, fmt.Sprintf("%.3f for k = %d", s.Score, s.K))
+		}
+		fmt.Fprintf(w, "The best silhouettes are %s; summary.json has all.\n", strings.Join(best[:min(len(best), 3)], ", "))
+	}
+	for _, note := range e.notes {
+		fmt.Fprintln(w, printable(note))
+	}
+	if e.device != "cpu" {
+		fmt.Fprintf(w, "K-Means ran on %s: %s.\n", e.device, printable(e.deviceNote))
+	}
+	fmt.Fprintf(w, "Wrote %s in %.2f s\n", printable(e.output), e.seconds)
+}
+
+const mostClusters = 20
+
 func printClusters(w io.Writer, s *pipeline.Summary) {
-	const most = 20
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', tabwriter.AlignRight)
 	line := func(cluster, label string, rest ...string) {
 		fmt.Fprintf(table, "%s\t%-15s\t%s\t\n", cluster, label, strings.Join(rest, "\t"))
 	}
 	line("cluster", "label", "rows", "km/h", "km", "stuck")
-	for _, c := range s.Clusters[:min(len(s.Clusters), most)] {
+	for _, c := range s.Clusters[:min(len(s.Clusters), mostClusters)] {
 		const tenths = "#,###.#"
 		line(strconv.Itoa(c.Cluster), printable(c.Label), humanize.Comma(c.Rows), decimal(c.AverageSpeed, tenths), decimal(c.TotalKm, tenths), decimal(c.StuckCount, tenths))
 	}
-	if len(s.Clusters) > most {
-		line("…", fmt.Sprintf("%d more", len(s.Clusters)-most), "")
+	if len(s.Clusters) > mostClusters {
+		line("…", fmt.Sprintf("%d more", len(s.Clusters)-mostClusters), "")
 	}
 	if s.Stationary > 0 {
 		line("-", pipeline.Stationary, humanize.Comma(s.Stationary))

@@ -1,130 +1,113 @@
-// Package lloyd fits K-Means on any device. Its results depend on the points and the options alone: not on the order
-// of the points, nor on the number of cores.
+// Package lloyd fits K-Means on any device.
+//
+// A result depends on the points and the options alone: not on the order of the points, their blocks, the cores or the
+// device. The nearest centroid is the one that Space.Square says, however a device finds it, and all sums are exact.
 package lloyd
 
-import (
-	"github.com/trackbeam/trackbeam/internal/cores"
-	"github.com/trackbeam/trackbeam/internal/simd"
-)
+import "github.com/trackbeam/trackbeam/internal/exact"
 
-// Points are rows of finite features, in columns.
-type Points struct {
+// A Block is rows of finite features, in columns and in their own units.
+type Block struct {
 	Columns [][]float64
-	Weights []float64 // nil if each row counts once
+	Weights []int64 // nil if each row counts once
 }
 
-// Len returns the number of points.
-func (p Points) Len() int { return len(p.Columns[0]) }
+// Len returns the number of rows.
+func (b Block) Len() int { return len(b.Columns[0]) }
 
-func (p Points) weight(i int) float64 {
-	if p.Weights == nil {
+// Weight returns how many times a row counts.
+func (b Block) Weight(row int) int64 {
+	if b.Weights == nil {
 		return 1
 	}
-	return p.Weights[i]
+	return b.Weights[row]
 }
 
-func (p Points) appendRow(dst []float64, i int) []float64 {
-	for _, column := range p.Columns {
-		dst = append(dst, column[i])
+// AppendRow appends a row's features to dst.
+func (b Block) AppendRow(dst []float64, row int) []float64 {
+	for _, column := range b.Columns {
+		dst = append(dst, column[row])
 	}
 	return dst
 }
 
-// A Device does the arithmetic of K-Means.
+// Slice returns the rows from lo up to hi.
+func (b Block) Slice(lo, hi int) Block {
+	out := Block{Columns: make([][]float64, len(b.Columns))}
+	for d, column := range b.Columns {
+		out.Columns[d] = column[lo:hi]
+	}
+	if b.Weights != nil {
+		out.Weights = b.Weights[lo:hi]
+	}
+	return out
+}
+
+// Points are the rows of some blocks, one block after another. Either all blocks have weights or none has.
+type Points []Block
+
+// Len returns the number of points.
+func (p Points) Len() (n int) {
+	for _, b := range p {
+		n += b.Len()
+	}
+	return n
+}
+
+// A Piece is a block, and the number of its first row among all points.
+type Piece struct {
+	Block
+	First int
+}
+
+// Pieces cuts the points wherever a block ends and at every multiple of size.
+func (p Points) Pieces(size int) (pieces []Piece) {
+	first := 0
+	for _, b := range p {
+		for lo := 0; lo < b.Len(); {
+			n := min(b.Len()-lo, size-first%size)
+			pieces = append(pieces, Piece{b.Slice(lo, lo+n), first})
+			lo, first = lo+n, first+n
+		}
+	}
+	return pieces
+}
+
+// A Device does the arithmetic of K-Means. It may be used concurrently.
 type Device interface {
 	// Name identifies the device in summaries.
 	Name() string
-	// Load makes points ready for any number of rounds. The caller does not change them until it closes the result.
-	Load(Points) (Resident, error)
+	// Load makes at least one point ready for any number of rounds. The caller changes neither argument until it has
+	// closed the result.
+	Load(Points, *Space) (Resident, error)
 }
 
-// Resident points are on a device. Their methods may be called concurrently.
+// Resident points are on a device, for one goroutine at a time.
 // Centroids lie one after another in a slice, and a point that is equally near to several belongs to the first.
 type Resident interface {
-	// Round assigns each point to a centroid and adds up each cluster.
-	Round(centroids []float64) (Sums, error)
+	// Round assigns each point to a centroid and adds up each cluster. The space must have a Grid.
+	Round(centroids []float64) (*Sums, error)
 	// Nearest gives each point's cluster and its squared distance from the centroid.
 	Nearest(centroids []float64, clusters []int32, squares []float64) error
 	// Close frees the device's copy of the points.
 	Close()
 }
 
-// Sums are the outcome of one round. All are weighted.
+// Sums are the outcome of one round.
 type Sums struct {
-	Weights []float64 // by cluster
-	Totals  []float64 // by cluster and feature
-	Inertia float64   // the sum of squared distances
+	Weights []int64     // by cluster
+	Totals  []exact.Int // by cluster and feature: of weight × int64(value × Space.Grid)
 }
 
-// CPU is the device that every machine has.
-type CPU struct{}
+// NewSums returns the sums of no points.
+func NewSums(k, dims int) *Sums { return &Sums{make([]int64, k), make([]exact.Int, k*dims)} }
 
-// Name returns "cpu".
-func (CPU) Name() string { return "cpu" }
-
-// Load uses the points where they are.
-func (CPU) Load(points Points) (Resident, error) { return inMemory{points}, nil }
-
-type inMemory struct{ Points }
-
-const (
-	// chunk is the unit of work and of summation. It is fixed, so that sums do not depend on the number of cores.
-	chunk = 8192
-	tile  = 512
-)
-
-func (inMemory) Close() {}
-
-// eachChunk calls do in parallel for the chunks of n rows.
-func eachChunk(n int, do func(chunk, lo, hi int)) error {
-	return cores.Each(chunks(n), func(i int) error {
-		do(i, i*chunk, min((i+1)*chunk, n))
-		return nil
-	})
-}
-
-func chunks(n int) int { return (n + chunk - 1) / chunk }
-
-func (p inMemory) Nearest(centroids []float64, clusters []int32, squares []float64) error {
-	return eachChunk(p.Len(), func(_, lo, hi int) { simd.Nearest(p.Columns, lo, centroids, clusters[lo:hi], squares[lo:hi]) })
-}
-
-func (p inMemory) Round(centroids []float64) (Sums, error) {
-	parts := make([]Sums, chunks(p.Len()))
-	if err := eachChunk(p.Len(), func(i, lo, hi int) { parts[i] = p.sum(centroids, lo, hi) }); err != nil {
-		return Sums{}, err
+// Add adds the sums of other points.
+func (s *Sums) Add(o *Sums) {
+	for c, weight := range o.Weights {
+		s.Weights[c] += weight
 	}
-	total := parts[0]
-	for _, part := range parts[1:] {
-		total.Inertia += part.Inertia
-		addTo(total.Weights, part.Weights)
-		addTo(total.Totals, part.Totals)
+	for i, total := range o.Totals {
+		s.Totals[i] = s.Totals[i].Plus(total)
 	}
-	return total, nil
-}
-
-func addTo(sum, part []float64) {
-	for i, v := range part {
-		sum[i] += v
-	}
-}
-
-func (p inMemory) sum(centroids []float64, lo, hi int) Sums {
-	dims := len(p.Columns)
-	counts, totals, inertia := make([]float64, len(centroids)/dims), make([]float64, len(centroids)), 0.0
-	var clusters [tile]int32
-	var squares [tile]float64
-	for ; lo < hi; lo += tile {
-		n := min(tile, hi-lo)
-		simd.Nearest(p.Columns, lo, centroids, clusters[:n], squares[:n])
-		for i, cluster := range clusters[:n] {
-			weight, total := p.weight(lo+i), totals[int(cluster)*dims:][:dims]
-			counts[cluster] += weight
-			inertia += float64(weight * squares[i])
-			for d, column := range p.Columns {
-				total[d] += float64(weight * column[lo+i])
-			}
-		}
-	}
-	return Sums{counts, totals, inertia}
 }

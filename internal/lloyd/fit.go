@@ -3,153 +3,247 @@ package lloyd
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
-	"math/rand/v2"
 	"slices"
+	"sync"
 
 	"github.com/trackbeam/trackbeam/internal/cores"
+	"github.com/trackbeam/trackbeam/internal/exact"
 )
 
 // Options steer a fit.
 type Options struct {
+	Features  []string
+	Unscaled  bool
+	OrderBy   int // the feature that breaks ties between centroids
 	K         int
+	Start     []float64 // centroids to run plain rounds from, instead of searching
 	Seed      uint64
-	Restarts  int // 0 chooses from 10 to 100, the more the cheaper they are
+	Restarts  int // 0 chooses, the more the cheaper they are
 	MaxRounds int
 	// Tolerance ends a fit when the centroids' squared moves in a round add up to at most this share of the features'
 	// mean variance.
 	Tolerance float64
 }
 
-// A Result is a clustering in which no cluster is empty.
-type Result struct {
-	Centroids []float64
-	Sums          // of the points under these centroids
-	Rounds    int // over all points
-}
+// A Stage is what the next pass over the points is for.
+type Stage int
 
+// The stages, in order. Refining repeats.
 const (
-	minSample        = 8000
-	samplePerCluster = 256
+	Surveying Stage = iota
+	Measuring
+	Sampling
+	Refining
+	Done
 )
 
-// Fit clusters canonical columns, of at least one row, into K clusters, or into as many as there are distinct rows.
-// Restarts run on a sample, and the best goes on with all points.
-func Fit(ctx context.Context, device Device, columns [][]float64, o Options) (Result, error) {
-	all, err := load(device, Points{Columns: columns})
-	if err != nil {
-		return Result{}, err
-	}
-	defer all.Close()
-	o.K = distinct(columns, o.K)
-	mean := make([]float64, len(columns))
-	var variance float64
-	for d, column := range columns {
-		var deviation float64
-		mean[d], deviation = Moments(column)
-		variance += float64(deviation * deviation)
-	}
-	o.Tolerance *= variance / float64(len(columns))
+// A Fit is the state of a fit between two passes over the points. The passes may be spread over many machines.
+type Fit struct {
+	Options   Options
+	LastRound int // if the passes are too few for Options.MaxRounds
+	Stage     Stage
 
-	size := max(minSample, samplePerCluster*o.K)
-	if all.Len() <= size {
-		starts, err := all.restart(ctx, o)
-		return starts[0], err
-	}
-	squares, err := all.squares(mean)
-	if err != nil {
-		return Result{}, err
-	}
-	few, err := load(device, sample(all.Points, squares, size, rand.New(rand.NewPCG(o.Seed, 0))))
-	if err != nil {
-		return Result{}, err
-	}
-	defer few.Close()
-	starts, err := few.restart(ctx, o)
-	if err != nil {
-		return Result{}, err
-	}
-	best, err := all.choose(starts)
-	if err != nil {
-		return Result{}, err
-	}
-	for len(best) < o.K*len(columns) { // the sample had too few distinct points: add empty clusters, to be relocated
-		best = append(best, best[:len(columns)]...)
-	}
-	return all.converge(ctx, best, o)
+	Rows            int64
+	Leaders         []leader
+	Space           Space
+	Mean, Deviation []float64 // by feature
+	Silhouettes     []Silhouette
+
+	Blurred []bool // by feature: most values are too small for the grid
+
+	Next    [][]float64 // centroids to go on from: the search's finalists, and then the last round's means
+	Settled bool        // the last round moved the centroids little enough
+	Result  Clustering  // of the last round
 }
 
-// restart fits from several seedings and returns the results, best first.
-func (d dataset) restart(ctx context.Context, o Options) ([]Result, error) {
-	results := make([]Result, cmp.Or(o.Restarts, max(10, min(100, 100_000/(d.Len()*o.K)))))
-	err := cores.Each(len(results), func(i int) error {
-		centroids, err := d.seed(o.K, rand.New(rand.NewPCG(o.Seed, uint64(i+1))))
-		if err == nil {
-			results[i], err = d.converge(ctx, centroids, o)
-		}
-		return err
-	})
-	slices.SortStableFunc(results, func(a, b Result) int { return cmp.Compare(a.Inertia, b.Inertia) })
-	return results, err
+// A Pass is what has been found so far in one pass over the points.
+type Pass struct {
+	Rows    int64
+	Survey  *Survey
+	Moments []exact.Moments
+	Sample  *Sample
+	Sums    *Sums
+	Inertia *exact.Sum
+
+	mu sync.Mutex
 }
 
-// choose settles on all points a race that was too close for the sample to call.
-func (d dataset) choose(starts []Result) ([]float64, error) {
-	const near, same, finalists = 1.03, 1.001, 3
-	rivals := starts[:1:1]
-	for _, start := range starts[1:] {
-		if len(rivals) < finalists && start.Inertia < near*starts[0].Inertia && start.Inertia > same*rivals[len(rivals)-1].Inertia {
-			rivals = append(rivals, start)
+// Add adds what was found in other points, and leaves that unchanged.
+func (p *Pass) Add(o *Pass) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.Rows += o.Rows
+	switch {
+	case o.Survey != nil:
+		p.Survey = cmp.Or(p.Survey, new(Survey))
+		p.Survey.add(o.Survey)
+	case len(o.Moments) > 0:
+		p.Moments = append(p.Moments, make([]exact.Moments, len(o.Moments)-len(p.Moments))...)
+		for d, moments := range o.Moments {
+			p.Moments[d].Add(moments)
 		}
+	case o.Sample != nil:
+		p.Sample = cmp.Or(p.Sample, newSample(o.Sample.Size))
+		p.Sample.add(o.Sample)
+	case o.Sums != nil:
+		if p.Sums == nil {
+			p.Sums, p.Inertia = NewSums(len(o.Sums.Weights), len(o.Sums.Totals)/len(o.Sums.Weights)), new(exact.Sum)
+		}
+		p.Sums.Add(o.Sums)
+		p.Inertia.Add(o.Inertia)
 	}
-	best, lowest := rivals[0].Centroids, math.Inf(1)
-	for i := 0; i < len(rivals) && len(rivals) > 1; i++ {
-		sums, err := d.Round(rivals[i].Centroids)
+}
+
+// Read adds a block to a pass. It may be called concurrently.
+func (f *Fit) Read(device Device, b Block, into *Pass) error {
+	found := &Pass{Rows: int64(b.Len())}
+	switch {
+	case b.Len() == 0:
+	case f.Stage == Surveying && len(f.Options.Start) > 0:
+		found.Survey = survey(b, nil)
+	case f.Stage == Surveying:
+		found.Survey = survey(b, hashRows(b, f.Options.Seed))
+	case f.Stage == Measuring:
+		for d, column := range b.Columns {
+			found.Moments = append(found.Moments, exact.MomentsOf(column, f.Space.Grid[d]))
+		}
+	case f.Stage == Sampling:
+		hashes := hashRows(b, f.Options.Seed)
+		ranks := f.rankByChance(b, hashes)
+		into.mu.Lock()
+		into.Sample = cmp.Or(into.Sample, newSample(f.sampleSize()))
+		into.Sample.offer(b, hashes, ranks, f.Leaders)
+		into.mu.Unlock()
+	case f.Stage == Refining:
+		d, err := load(device, Points{b}, &f.Space)
 		if err != nil {
+			return err
+		}
+		defer d.close()
+		if found.Sums, err = d.resident.Round(f.Next[0]); err != nil {
+			return err
+		}
+		if found.Inertia, err = d.measure(f.Next[0]); err != nil {
+			return err
+		}
+	}
+	into.Add(found)
+	return nil
+}
+
+// Advance returns the state that follows a whole pass, which it leaves unchanged.
+func (f Fit) Advance(ctx context.Context, device Device, p *Pass) (_ *Fit, err error) {
+	if f.Stage > Surveying && f.Stage < Done && p.Rows != f.Rows {
+		return nil, fmt.Errorf("part of the job failed or was lost: a pass of K-Means met %d rows, and not %d", p.Rows, f.Rows)
+	}
+	switch f.Stage {
+	case Surveying:
+		if f.Rows, f.Stage = p.Rows, Done; p.Rows > 0 {
+			f.Stage, f.Leaders, err = Measuring, p.Survey.Leaders, f.setGrid(p.Survey.Largest)
+		}
+	case Measuring:
+		f.setScale(p.Moments)
+		if f.Stage = Sampling; len(f.Options.Start) > 0 {
+			f.Stage, f.Next = Refining, [][]float64{f.Options.Start}
+		}
+	case Sampling:
+		err = f.search(ctx, device, p.Sample)
+		f.Stage, f.Leaders = Refining, nil
+	case Refining:
+		if f.Result.Sums != nil {
+			f.Result.Rounds++
+		}
+		f.Result = Clustering{f.Next[0], p.Sums, p.Inertia.Float(), f.Result.Rounds}
+		if f.Settled || f.Result.Rounds >= f.LastRound {
+			f.Stage = Done
+		}
+		f.Next = [][]float64{f.Space.Means(p.Sums, f.Next[0])}
+		f.Settled = f.Space.shift(f.Result.Centroids, f.Next[0]) <= f.stop().shift
+	case Done:
+	}
+	return &f, err
+}
+
+// InMemory runs a whole fit on points that one machine holds, with as many rounds as it takes.
+func InMemory(ctx context.Context, device Device, points Points, o Options) (f *Fit, err error) {
+	pieces := points.Pieces(pieceRows)
+	for f = (&Fit{Options: o}); f.Stage < Refining; {
+		pass := new(Pass)
+		if err = cores.Each(len(pieces), func(i int) error { return cmp.Or(ctx.Err(), f.Read(device, pieces[i].Block, pass)) }); err != nil {
 			return nil, err
 		}
-		if sums.Inertia < lowest {
-			best, lowest = rivals[i].Centroids, sums.Inertia
+		if f, err = f.Advance(ctx, device, pass); err != nil {
+			return nil, err
 		}
 	}
-	return best, nil
-}
-
-// converge runs Lloyd's rounds, moving centroids in place.
-func (d dataset) converge(ctx context.Context, centroids []float64, o Options) (Result, error) {
-	dims := len(d.Columns)
-	for round, moved := 0, math.Inf(1); ; round++ {
-		sums, err := d.Round(centroids)
-		for err == nil && slices.Contains(sums.Weights, 0) {
-			if centroids, err = d.relocate(centroids, sums); err == nil {
-				sums, err = d.Round(centroids)
-			}
-			moved = math.Inf(1)
-		}
-		if err = cmp.Or(err, ctx.Err()); err != nil || moved <= o.Tolerance || round >= o.MaxRounds {
-			return Result{centroids, sums, round}, err
-		}
-		moved = 0
-		for i, total := range sums.Totals {
-			mean := total / sums.Weights[i/dims]
-			moved += float64((mean - centroids[i]) * (mean - centroids[i]))
-			centroids[i] = mean
-		}
+	if f.Stage == Done {
+		return f, nil
 	}
-}
-
-// relocate moves the centroid of an empty cluster to the point that is farthest from any. If every point has a centroid
-// on it, which takes a sample with fewer distinct points than clusters, it drops the centroid.
-func (d dataset) relocate(centroids []float64, sums Sums) ([]float64, error) {
-	squares, err := d.squares(centroids)
+	all, err := load(device, points, &f.Space)
 	if err != nil {
 		return nil, err
 	}
-	dims, farthest := len(d.Columns), slices.Index(squares, slices.Max(squares))
-	at := slices.Index(sums.Weights, 0) * dims
-	if squares[farthest] == 0 {
-		return slices.Delete(centroids, at, at+dims), nil
+	defer all.close()
+	start, lowest := f.Next[0], math.Inf(1)
+	for i := 0; i < len(f.Next) && len(f.Next) > 1; i++ {
+		inertia, err := all.measure(f.Next[i])
+		if err != nil {
+			return nil, err
+		}
+		if inertia.Float() < lowest {
+			start, lowest = f.Next[i], inertia.Float()
+		}
 	}
-	d.appendRow(centroids[:at], farthest)
-	return centroids, nil
+	result, err := all.converge(ctx, start, f.stop())
+	if err != nil {
+		return nil, err
+	}
+	f.Stage, f.Result = Done, *result
+	return f, nil
+}
+
+// search sets Next to the best centroids for the sample, and any rivals that are too close for it to call.
+func (f *Fit) search(ctx context.Context, device Device, drawn *Sample) (err error) {
+	own := &Sample{Size: drawn.Size, Rows: slices.Clone(drawn.Rows)}
+	s := &search{&f.Options, device, &f.Space, own.points(f.Leaders), f.stop()}
+	k := min(f.Options.K, s.sample.Len())
+	if k == AutoK {
+		if k, f.Silhouettes, err = s.chooseK(ctx, f.Rows); err != nil {
+			return err
+		}
+	}
+	found, err := s.run(ctx, k)
+	if err != nil {
+		return err
+	}
+	const near, same, finalists = 1.03, 1.001, 3
+	last := math.Inf(-1)
+	for _, c := range found {
+		if len(f.Next) < finalists && c.Inertia <= near*found[0].Inertia && c.Inertia > same*last {
+			centroids := slices.Collect(slices.Chunk(c.Centroids, f.Space.Dims()))
+			slices.SortFunc(centroids, func(a, b []float64) int { return Compare(a, b, f.Options.OrderBy) })
+			f.Next, last = append(f.Next, slices.Concat(centroids...)), c.Inertia
+		}
+	}
+	return nil
+}
+
+// Compare orders two points by one feature, and then by all.
+func Compare(a, b []float64, feature int) int {
+	return cmp.Or(cmp.Compare(a[feature], b[feature]), slices.Compare(a, b))
+}
+
+func (f *Fit) sampleSize() int {
+	const fewest, perCluster, mostValues = 8000, 256, 8 << 20
+	k := f.Options.K
+	if k == AutoK {
+		k = MaxAutoK / 2
+	}
+	return max(fewest, 4*k, min(perCluster*k, 32<<10+32*k, mostValues/f.Space.Dims()))
+}
+
+func (f *Fit) stop() stop {
+	return stop{f.Options.MaxRounds, f.Options.Tolerance * f.variance() / float64(f.Space.Dims())}
 }

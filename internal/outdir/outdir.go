@@ -31,7 +31,7 @@ const (
 )
 
 var (
-	tables = []string{"matrix", "rejected", "fixes"}
+	tables = []string{"matrix", "rejected", "fixes", "clusters"}
 	owned  = regexp.MustCompile(`^((` + strings.Join(tables, "|") + `)/part-[^/\\]*|model\.json|summary\.json)$`)
 )
 

@@ -11,21 +11,21 @@ import (
 	"github.com/trackbeam/trackbeam/internal/text"
 )
 
-// Degrees reads each cell with Degree, and marks in bad those that fail.
+// Degrees reads each cell with Number, and marks in bad those that fail.
 func Degrees(cells text.Cells, out []float64, bad []bool) {
 	simd.Decimals(cells, out)
 	for i, v := range out[:len(cells.Spans)] {
 		if math.IsNaN(v) {
 			var ok bool
-			if out[i], ok = Degree(cells.At(i)); !ok {
+			if out[i], ok = Number(cells.At(i)); !ok {
 				bad[i] = true
 			}
 		}
 	}
 }
 
-// Degree reads a coordinate, with NaN for a missing one. A comma is a decimal mark: degrees have no thousands.
-func Degree(cell []byte) (float64, bool) {
+// Number reads a number without thousands separators, with NaN for a missing one. A comma is a decimal mark.
+func Number(cell []byte) (float64, bool) {
 	if cell = bytes.TrimSpace(cell); isNull(cell) {
 		return math.NaN(), true
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/trackbeam/trackbeam/internal/large"
 	"github.com/trackbeam/trackbeam/internal/text"
 )
 
@@ -43,7 +44,7 @@ func (b *Builder[V]) Tag(tag string) uint32 {
 func (b *Builder[V]) Grow(n int) {
 	if n += len(b.rows); n > min(cap(b.rows), cap(b.owners)) {
 		n = max(n, 2*cap(b.rows))
-		b.rows, b.owners = append(makeLarge[Row[V]](n)[:0], b.rows...), append(make([]uint32, 0, n), b.owners...)
+		b.rows, b.owners = append(large.Make[Row[V]](n)[:0], b.rows...), append(make([]uint32, 0, n), b.owners...)
 	}
 }
 
@@ -68,7 +69,7 @@ func (b *Builder[V]) Len() int { return len(b.rows) }
 // Build returns the rows as a block, and empties the builder.
 func (b *Builder[V]) Build() *Block[V] {
 	b.Tag("")
-	block := &Block[V]{rows: makeLarge[Row[V]](len(b.rows)), tags: b.tags.tags, serial: rand.Uint64N(1 << 63), around: b.typicalTime()}
+	block := &Block[V]{rows: large.Make[Row[V]](len(b.rows)), tags: b.tags.tags, serial: rand.Uint64N(1 << 63), around: b.typicalTime()}
 	next := zeros(b.next, b.keys.Len())
 	for _, key := range b.owners {
 		next[key]++

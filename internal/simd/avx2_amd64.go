@@ -14,7 +14,7 @@ func accelerated() []kernels {
 	if !cpu.X86.HasAVX2 || !cpu.X86.HasBMI1 || !cpu.X86.HasBMI2 || !cpu.X86.HasPOPCNT {
 		return nil
 	}
-	return []kernels{{"avx2", indexAVX2, decimalsWithShapes, arcsByFours, nearestByEights}}
+	return []kernels{{"avx2", indexAVX2, decimalsWithShapes, arcsByFours, spendByEights, slackenByEights}}
 }
 
 // A shape tells decimalsAVX2 how to read a number of some length with its mark at some place.
@@ -70,10 +70,4 @@ func arcsByFours(lat, lon []float64, out []int64) {
 		return
 	}
 	arcsAVX2(lat, lon, &arcConstants[0][0], out)
-}
-
-func nearestByEights(columns [][]float64, lo int, centroids []float64, clusters []int32, squares []float64) {
-	n := len(clusters) &^ 7
-	nearestAVX2(columns, lo, centroids, clusters[:n], squares)
-	nearestGo(columns, lo+n, centroids, clusters[n:], squares[n:])
 }

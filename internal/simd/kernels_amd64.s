@@ -289,78 +289,928 @@ steps:
 	VZEROUPPER
 	RET
 
-// func nearestAVX2(columns [][]float64, lo int, centroids []float64, clusters []int32, squares []float64)
-// Requires: AVX, AVX2
-TEXT ·nearestAVX2(SB), NOSPLIT, $0-104
-	MOVQ         columns_base+0(FP), AX
-	MOVQ         columns_len+8(FP), CX
-	IMUL3Q       $0x00000018, CX, CX
-	ADDQ         AX, CX
-	MOVQ         centroids_base+32(FP), DX
-	MOVQ         centroids_len+40(FP), BX
-	LEAQ         (DX)(BX*8), BX
-	MOVQ         clusters_base+56(FP), SI
-	MOVQ         clusters_len+64(FP), DI
-	MOVQ         squares_base+80(FP), R8
-	MOVQ         lo+24(FP), R9
-	MOVQ         $0x7ff0000000000000, R10
-	VMOVQ        R10, X0
-	VPBROADCASTQ X0, Y0
-	MOVQ         $0x3ff0000000000000, R10
-	VMOVQ        R10, X1
-	VPBROADCASTQ X1, Y1
+// func screenAVX2(tile []float32, weights []float32, table []float32, candidates []int32, lanes *int32, scores *float32, gaps *float32, voters *int32, old *int32) (changed uint64, voterCount int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·screenAVX2(SB), NOSPLIT, $0-152
+	MOVQ         lanes+96(FP), AX
+	MOVQ         scores+104(FP), CX
+	MOVQ         candidates_base+72(FP), DX
+	MOVQ         candidates_len+80(FP), BX
+	MOVQ         tile_base+0(FP), SI
+	MOVQ         tile_len+8(FP), DI
+	SHLQ         $0x01, DI
+	SHRQ         $0x05, DI
+	MOVL         $0x7f800000, R8
+	VMOVD        R8, X15
+	VPBROADCASTD X15, Y15
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y15, 256(AX)
+	VXORPS       Y1, Y1, Y1
+	VMOVUPS      Y15, 288(AX)
+	VXORPS       Y2, Y2, Y2
+	VMOVUPS      Y15, 320(AX)
+	VXORPS       Y3, Y3, Y3
+	VMOVUPS      Y15, 352(AX)
+	MOVQ         weights_base+24(FP), R8
+	XORL         R9, R9
+	MOVQ         SI, R10
+
+stripA_norm:
+	VBROADCASTSS (R8)(R9*1), Y12
+	PREFETCHT0   4096(R10)
+	VMULPS       (R10), Y12, Y15
+	VFMADD231PS  (R10), Y15, Y0
+	VMULPS       32(R10), Y12, Y15
+	VFMADD231PS  32(R10), Y15, Y1
+	PREFETCHT0   4160(R10)
+	VMULPS       64(R10), Y12, Y15
+	VFMADD231PS  64(R10), Y15, Y2
+	VMULPS       96(R10), Y12, Y15
+	VFMADD231PS  96(R10), Y15, Y3
+	ADDQ         $0x00000080, R10
+	ADDQ         $0x04, R9
+	CMPQ         R9, DI
+	JB           stripA_norm
+	VMOVUPS      Y0, 768(AX)
+	VMOVUPS      Y1, 800(AX)
+	VMOVUPS      Y2, 832(AX)
+	VMOVUPS      Y3, 864(AX)
+	XORL         R8, R8
+	JMP          stripA_test
+
+stripA:
+	MOVQ         table_base+48(FP), R10
+	MOVL         (DX)(R8*4), R9
+	LEAQ         (R10)(R9*4), R10
+	IMULQ        DI, R9
+	ADDQ         R10, R9
+	VBROADCASTSS (R9), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	MOVQ         table_base+48(FP), R11
+	MOVL         4(DX)(R8*4), R10
+	LEAQ         (R11)(R10*4), R11
+	IMULQ        DI, R10
+	ADDQ         R11, R10
+	VBROADCASTSS (R10), Y4
+	VMOVAPS      Y4, Y5
+	VMOVAPS      Y4, Y6
+	VMOVAPS      Y4, Y7
+	MOVQ         table_base+48(FP), R12
+	MOVL         8(DX)(R8*4), R11
+	LEAQ         (R12)(R11*4), R12
+	IMULQ        DI, R11
+	ADDQ         R12, R11
+	VBROADCASTSS (R11), Y8
+	VMOVAPS      Y8, Y9
+	VMOVAPS      Y8, Y10
+	VMOVAPS      Y8, Y11
+	XORL         R12, R12
+	MOVQ         SI, R13
+
+stripA_dot:
+	VBROADCASTSS 4(R9)(R12*1), Y12
+	VBROADCASTSS 4(R10)(R12*1), Y13
+	VBROADCASTSS 4(R11)(R12*1), Y14
+	VMOVUPS      (R13), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VMOVUPS      32(R13), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VMOVUPS      64(R13), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VMOVUPS      96(R13), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	ADDQ         $0x00000080, R13
+	ADDQ         $0x04, R12
+	CMPQ         R12, DI
+	JB           stripA_dot
+	IMUL3Q       $0x00000100, R8, R9
+	ADDQ         CX, R9
+	VMOVUPS      Y0, (R9)
+	VMOVUPS      Y4, 256(R9)
+	VMOVUPS      Y8, 512(R9)
+	VMINPS       Y4, Y0, Y0
+	VMINPS       Y8, Y0, Y0
+	VMINPS       256(AX), Y0, Y0
+	VMOVUPS      Y0, 256(AX)
+	VMOVUPS      Y1, 32(R9)
+	VMOVUPS      Y5, 288(R9)
+	VMOVUPS      Y9, 544(R9)
+	VMINPS       Y5, Y1, Y1
+	VMINPS       Y9, Y1, Y1
+	VMINPS       288(AX), Y1, Y1
+	VMOVUPS      Y1, 288(AX)
+	VMOVUPS      Y2, 64(R9)
+	VMOVUPS      Y6, 320(R9)
+	VMOVUPS      Y10, 576(R9)
+	VMINPS       Y6, Y2, Y2
+	VMINPS       Y10, Y2, Y2
+	VMINPS       320(AX), Y2, Y2
+	VMOVUPS      Y2, 320(AX)
+	VMOVUPS      Y3, 96(R9)
+	VMOVUPS      Y7, 352(R9)
+	VMOVUPS      Y11, 608(R9)
+	VMINPS       Y7, Y3, Y3
+	VMINPS       Y11, Y3, Y3
+	VMINPS       352(AX), Y3, Y3
+	VMOVUPS      Y3, 352(AX)
+	ADDQ         $0x00000003, R8
+
+stripA_test:
+	CMPQ         R8, BX
+	JL           stripA
+	VBROADCASTSS 1024(AX), Y4
+	VBROADCASTSS 1028(AX), Y5
+	VBROADCASTSS 1032(AX), Y6
+	VMOVAPS      Y6, Y7
+	VFMADD231PS  768(AX), Y5, Y7
+	VFMADD231PS  Y0, Y4, Y7
+	VMOVUPS      Y7, 256(AX)
+	VADDPS       768(AX), Y7, Y7
+	VMAXPS       512(AX), Y7, Y7
+	VMOVUPS      Y7, 512(AX)
+	VMOVAPS      Y6, Y7
+	VFMADD231PS  800(AX), Y5, Y7
+	VFMADD231PS  Y1, Y4, Y7
+	VMOVUPS      Y7, 288(AX)
+	VADDPS       800(AX), Y7, Y7
+	VMAXPS       544(AX), Y7, Y7
+	VMOVUPS      Y7, 544(AX)
+	VMOVAPS      Y6, Y7
+	VFMADD231PS  832(AX), Y5, Y7
+	VFMADD231PS  Y2, Y4, Y7
+	VMOVUPS      Y7, 320(AX)
+	VADDPS       832(AX), Y7, Y7
+	VMAXPS       576(AX), Y7, Y7
+	VMOVUPS      Y7, 576(AX)
+	VMOVAPS      Y6, Y7
+	VFMADD231PS  864(AX), Y5, Y7
+	VFMADD231PS  Y3, Y4, Y7
+	VMOVUPS      Y7, 352(AX)
+	VADDPS       864(AX), Y7, Y7
+	VMAXPS       608(AX), Y7, Y7
+	VMOVUPS      Y7, 608(AX)
+	MOVQ         tile_base+0(FP), SI
+	MOVQ         tile_len+8(FP), DI
+	SHLQ         $0x01, DI
+	MOVQ         DI, R8
+	SHRQ         $0x05, R8
+	ADDQ         DI, SI
+	MOVL         $0x7f800000, DI
+	VMOVD        DI, X15
+	VPBROADCASTD X15, Y15
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Y15, 384(AX)
+	VXORPS       Y1, Y1, Y1
+	VMOVUPS      Y15, 416(AX)
+	VXORPS       Y2, Y2, Y2
+	VMOVUPS      Y15, 448(AX)
+	VXORPS       Y3, Y3, Y3
+	VMOVUPS      Y15, 480(AX)
+	MOVQ         weights_base+24(FP), DI
+	XORL         R9, R9
+	MOVQ         SI, R10
+
+stripB_norm:
+	VBROADCASTSS (DI)(R9*1), Y12
+	PREFETCHT0   4096(R10)
+	VMULPS       (R10), Y12, Y15
+	VFMADD231PS  (R10), Y15, Y0
+	VMULPS       32(R10), Y12, Y15
+	VFMADD231PS  32(R10), Y15, Y1
+	PREFETCHT0   4160(R10)
+	VMULPS       64(R10), Y12, Y15
+	VFMADD231PS  64(R10), Y15, Y2
+	VMULPS       96(R10), Y12, Y15
+	VFMADD231PS  96(R10), Y15, Y3
+	ADDQ         $0x00000080, R10
+	ADDQ         $0x04, R9
+	CMPQ         R9, R8
+	JB           stripB_norm
+	VMOVUPS      Y0, 896(AX)
+	VMOVUPS      Y1, 928(AX)
+	VMOVUPS      Y2, 960(AX)
+	VMOVUPS      Y3, 992(AX)
+	XORL         DI, DI
+	JMP          stripB_test
+
+stripB:
+	MOVQ         table_base+48(FP), R10
+	MOVL         (DX)(DI*4), R9
+	LEAQ         (R10)(R9*4), R10
+	IMULQ        R8, R9
+	ADDQ         R10, R9
+	VBROADCASTSS (R9), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	MOVQ         table_base+48(FP), R11
+	MOVL         4(DX)(DI*4), R10
+	LEAQ         (R11)(R10*4), R11
+	IMULQ        R8, R10
+	ADDQ         R11, R10
+	VBROADCASTSS (R10), Y4
+	VMOVAPS      Y4, Y5
+	VMOVAPS      Y4, Y6
+	VMOVAPS      Y4, Y7
+	MOVQ         table_base+48(FP), R12
+	MOVL         8(DX)(DI*4), R11
+	LEAQ         (R12)(R11*4), R12
+	IMULQ        R8, R11
+	ADDQ         R12, R11
+	VBROADCASTSS (R11), Y8
+	VMOVAPS      Y8, Y9
+	VMOVAPS      Y8, Y10
+	VMOVAPS      Y8, Y11
+	XORL         R12, R12
+	MOVQ         SI, R13
+
+stripB_dot:
+	VBROADCASTSS 4(R9)(R12*1), Y12
+	VBROADCASTSS 4(R10)(R12*1), Y13
+	VBROADCASTSS 4(R11)(R12*1), Y14
+	VMOVUPS      (R13), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VMOVUPS      32(R13), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VMOVUPS      64(R13), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VMOVUPS      96(R13), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	ADDQ         $0x00000080, R13
+	ADDQ         $0x04, R12
+	CMPQ         R12, R8
+	JB           stripB_dot
+	IMUL3Q       $0x00000100, DI, R9
+	ADDQ         CX, R9
+	VMOVUPS      Y0, 128(R9)
+	VMOVUPS      Y4, 384(R9)
+	VMOVUPS      Y8, 640(R9)
+	VMINPS       Y4, Y0, Y0
+	VMINPS       Y8, Y0, Y0
+	VMINPS       384(AX), Y0, Y0
+	VMOVUPS      Y0, 384(AX)
+	VMOVUPS      Y1, 160(R9)
+	VMOVUPS      Y5, 416(R9)
+	VMOVUPS      Y9, 672(R9)
+	VMINPS       Y5, Y1, Y1
+	VMINPS       Y9, Y1, Y1
+	VMINPS       416(AX), Y1, Y1
+	VMOVUPS      Y1, 416(AX)
+	VMOVUPS      Y2, 192(R9)
+	VMOVUPS      Y6, 448(R9)
+	VMOVUPS      Y10, 704(R9)
+	VMINPS       Y6, Y2, Y2
+	VMINPS       Y10, Y2, Y2
+	VMINPS       448(AX), Y2, Y2
+	VMOVUPS      Y2, 448(AX)
+	VMOVUPS      Y3, 224(R9)
+	VMOVUPS      Y7, 480(R9)
+	VMOVUPS      Y11, 736(R9)
+	VMINPS       Y7, Y3, Y3
+	VMINPS       Y11, Y3, Y3
+	VMINPS       480(AX), Y3, Y3
+	VMOVUPS      Y3, 480(AX)
+	ADDQ         $0x00000003, DI
+
+stripB_test:
+	CMPQ         DI, BX
+	JL           stripB
+	VBROADCASTSS 1024(AX), Y4
+	VBROADCASTSS 1028(AX), Y5
+	VBROADCASTSS 1032(AX), Y6
+	VMOVAPS      Y6, Y7
+	VFMADD231PS  896(AX), Y5, Y7
+	VFMADD231PS  Y0, Y4, Y7
+	VMOVUPS      Y7, 384(AX)
+	VADDPS       896(AX), Y7, Y7
+	VMAXPS       640(AX), Y7, Y7
+	VMOVUPS      Y7, 640(AX)
+	VMOVAPS      Y6, Y7
+	VFMADD231PS  928(AX), Y5, Y7
+	VFMADD231PS  Y1, Y4, Y7
+	VMOVUPS      Y7, 416(AX)
+	VADDPS       928(AX), Y7, Y7
+	VMAXPS       672(AX), Y7, Y7
+	VMOVUPS      Y7, 672(AX)
+	VMOVAPS      Y6, Y7
+	VFMADD231PS  960(AX), Y5, Y7
+	VFMADD231PS  Y2, Y4, Y7
+	VMOVUPS      Y7, 448(AX)
+	VADDPS       960(AX), Y7, Y7
+	VMAXPS       704(AX), Y7, Y7
+	VMOVUPS      Y7, 704(AX)
+	VMOVAPS      Y6, Y7
+	VFMADD231PS  992(AX), Y5, Y7
+	VFMADD231PS  Y3, Y4, Y7
+	VMOVUPS      Y7, 480(AX)
+	VADDPS       992(AX), Y7, Y7
+	VMAXPS       736(AX), Y7, Y7
+	VMOVUPS      Y7, 736(AX)
+	VMOVUPS      256(AX), Y8
+	VMOVUPS      288(AX), Y9
+	VMOVUPS      320(AX), Y10
+	VMOVUPS      352(AX), Y11
+	VMOVUPS      384(AX), Y12
+	VMOVUPS      416(AX), Y13
+	VMOVUPS      448(AX), Y14
+	VMOVUPS      480(AX), Y15
+	MOVQ         gaps+112(FP), SI
+	XORL         DI, DI
+	MOVQ         voters+120(FP), R8
+	XORL         R9, R9
+	JMP          gap_test
+
+gap:
+	IMUL3Q       $0x00000100, DI, R10
+	ADDQ         CX, R10
+	VMOVUPS      (R10), Y0
+	VSUBPS       Y8, Y0, Y0
+	VMOVUPS      32(R10), Y1
+	VSUBPS       Y9, Y1, Y1
+	VMOVUPS      64(R10), Y2
+	VSUBPS       Y10, Y2, Y2
+	VMOVUPS      96(R10), Y3
+	VSUBPS       Y11, Y3, Y3
+	VMOVUPS      128(R10), Y4
+	VSUBPS       Y12, Y4, Y4
+	VMOVUPS      160(R10), Y5
+	VSUBPS       Y13, Y5, Y5
+	VMOVUPS      192(R10), Y6
+	VSUBPS       Y14, Y6, Y6
+	VMOVUPS      224(R10), Y7
+	VSUBPS       Y15, Y7, Y7
+	VPMINSD      Y4, Y0, Y0
+	VPMINSD      Y5, Y1, Y1
+	VPMINSD      Y6, Y2, Y2
+	VPMINSD      Y7, Y3, Y3
+	VPMINSD      Y2, Y0, Y0
+	VPMINSD      Y3, Y1, Y1
+	VPMINSD      Y1, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPMINSD      X1, X0, X0
+	VPSHUFD      $0x4e, X0, X1
+	VPMINSD      X1, X0, X0
+	VPSHUFD      $0xb1, X0, X1
+	VPMINSD      X1, X0, X0
+	VMOVD        X0, R10
+	VMOVD        (SI)(DI*4), X1
+	VPMINSD      X1, X0, X0
+	VMOVD        X0, (SI)(DI*4)
+	MOVL         DI, (R8)(R9*4)
+	SHRL         $0x1f, R10
+	ADDQ         R10, R9
+	ADDQ         $0x00000001, DI
+
+gap_test:
+	CMPQ         DI, BX
+	JL           gap
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	MOVL         $0x00010000, BX
+	VMOVD        BX, X13
+	VPBROADCASTD X13, Y13
+	XORL         BX, BX
+	JMP          vote_test
+
+vote:
+	MOVL         (R8)(BX*4), SI
+	VPBROADCASTD (DX)(SI*4), Y14
+	VPADDD       Y13, Y14, Y14
+	IMUL3Q       $0x00000100, SI, SI
+	ADDQ         CX, SI
+	VMOVUPS      (SI), Y15
+	VSUBPS       256(AX), Y15, Y15
+	VPSRAD       $0x1f, Y15, Y15
+	VANDPS       Y14, Y15, Y15
+	VPADDD       Y15, Y0, Y0
+	VMOVUPS      32(SI), Y15
+	VSUBPS       288(AX), Y15, Y15
+	VPSRAD       $0x1f, Y15, Y15
+	VANDPS       Y14, Y15, Y15
+	VPADDD       Y15, Y1, Y1
+	VMOVUPS      64(SI), Y15
+	VSUBPS       320(AX), Y15, Y15
+	VPSRAD       $0x1f, Y15, Y15
+	VANDPS       Y14, Y15, Y15
+	VPADDD       Y15, Y2, Y2
+	VMOVUPS      96(SI), Y15
+	VSUBPS       352(AX), Y15, Y15
+	VPSRAD       $0x1f, Y15, Y15
+	VANDPS       Y14, Y15, Y15
+	VPADDD       Y15, Y3, Y3
+	VMOVUPS      128(SI), Y15
+	VSUBPS       384(AX), Y15, Y15
+	VPSRAD       $0x1f, Y15, Y15
+	VANDPS       Y14, Y15, Y15
+	VPADDD       Y15, Y4, Y4
+	VMOVUPS      160(SI), Y15
+	VSUBPS       416(AX), Y15, Y15
+	VPSRAD       $0x1f, Y15, Y15
+	VANDPS       Y14, Y15, Y15
+	VPADDD       Y15, Y5, Y5
+	VMOVUPS      192(SI), Y15
+	VSUBPS       448(AX), Y15, Y15
+	VPSRAD       $0x1f, Y15, Y15
+	VANDPS       Y14, Y15, Y15
+	VPADDD       Y15, Y6, Y6
+	VMOVUPS      224(SI), Y15
+	VSUBPS       480(AX), Y15, Y15
+	VPSRAD       $0x1f, Y15, Y15
+	VANDPS       Y14, Y15, Y15
+	VPADDD       Y15, Y7, Y7
+	ADDQ         $0x00000001, BX
+
+vote_test:
+	CMPQ      BX, R9
+	JL        vote
+	VMOVUPS   Y0, (AX)
+	VMOVUPS   Y1, 32(AX)
+	VMOVUPS   Y2, 64(AX)
+	VMOVUPS   Y3, 96(AX)
+	VMOVUPS   Y4, 128(AX)
+	VMOVUPS   Y5, 160(AX)
+	VMOVUPS   Y6, 192(AX)
+	VMOVUPS   Y7, 224(AX)
+	MOVQ      old+128(FP), CX
+	XORL      DX, DX
+	VMOVDQU   (AX), Y0
+	VPCMPEQD  (CX), Y0, Y0
+	VMOVMSKPS Y0, BX
+	SHLQ      $0x00, BX
+	ORQ       BX, DX
+	VMOVDQU   32(AX), Y0
+	VPCMPEQD  32(CX), Y0, Y0
+	VMOVMSKPS Y0, BX
+	SHLQ      $0x08, BX
+	ORQ       BX, DX
+	VMOVDQU   64(AX), Y0
+	VPCMPEQD  64(CX), Y0, Y0
+	VMOVMSKPS Y0, BX
+	SHLQ      $0x10, BX
+	ORQ       BX, DX
+	VMOVDQU   96(AX), Y0
+	VPCMPEQD  96(CX), Y0, Y0
+	VMOVMSKPS Y0, BX
+	SHLQ      $0x18, BX
+	ORQ       BX, DX
+	VMOVDQU   128(AX), Y0
+	VPCMPEQD  128(CX), Y0, Y0
+	VMOVMSKPS Y0, BX
+	SHLQ      $0x20, BX
+	ORQ       BX, DX
+	VMOVDQU   160(AX), Y0
+	VPCMPEQD  160(CX), Y0, Y0
+	VMOVMSKPS Y0, BX
+	SHLQ      $0x28, BX
+	ORQ       BX, DX
+	VMOVDQU   192(AX), Y0
+	VPCMPEQD  192(CX), Y0, Y0
+	VMOVMSKPS Y0, BX
+	SHLQ      $0x30, BX
+	ORQ       BX, DX
+	VMOVDQU   224(AX), Y0
+	VPCMPEQD  224(CX), Y0, Y0
+	VMOVMSKPS Y0, AX
+	SHLQ      $0x38, AX
+	ORQ       AX, DX
+	NOTQ      DX
+	MOVQ      DX, changed+136(FP)
+	MOVQ      R9, voterCount+144(FP)
+	VZEROUPPER
+	RET
+
+// func screenAVX512(tile []float32, weights []float32, table []float32, candidates []int32, lanes *int32, scores *float32, gaps *float32, voters *int32, old *int32) (changed uint64, voterCount int)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, MMX+
+TEXT ·screenAVX512(SB), NOSPLIT, $0-152
+	MOVQ         lanes+96(FP), AX
+	MOVQ         scores+104(FP), CX
+	MOVQ         candidates_base+72(FP), DX
+	MOVQ         candidates_len+80(FP), BX
+	MOVQ         tile_base+0(FP), SI
+	MOVQ         tile_len+8(FP), DI
+	SHLQ         $0x01, DI
+	MOVQ         DI, R8
+	SHRQ         $0x05, R8
+	MOVL         $0x7f800000, R9
+	VMOVD        R9, X15
+	VPBROADCASTD X15, Z15
+	VXORPS       Y0, Y0, Y0
+	VMOVUPS      Z15, 256(AX)
+	VXORPS       Y1, Y1, Y1
+	VMOVUPS      Z15, 320(AX)
+	VXORPS       Y2, Y2, Y2
+	VMOVUPS      Z15, 384(AX)
+	VXORPS       Y3, Y3, Y3
+	VMOVUPS      Z15, 448(AX)
+	MOVQ         weights_base+24(FP), R9
 	XORL         R10, R10
-	JMP          points_test
+	MOVQ         SI, R11
 
-points:
-	VXORPD  Y4, Y4, Y4
-	VXORPD  Y5, Y5, Y5
-	VXORPD  Y6, Y6, Y6
-	VMOVAPD Y0, Y2
-	VMOVAPD Y0, Y3
-	MOVQ    DX, R11
+stripA_norm:
+	VBROADCASTSS (R9)(R10*1), Z12
+	PREFETCHT0   4096(R11)
+	VMULPS       (R11), Z12, Z15
+	VFMADD231PS  (R11), Z15, Z0
+	PREFETCHT0   4160(R11)
+	VMULPS       64(R11), Z12, Z15
+	VFMADD231PS  64(R11), Z15, Z1
+	PREFETCHT0   4096(R11)(DI*1)
+	VMULPS       (R11)(DI*1), Z12, Z15
+	VFMADD231PS  (R11)(DI*1), Z15, Z2
+	PREFETCHT0   4160(R11)(DI*1)
+	VMULPS       64(R11)(DI*1), Z12, Z15
+	VFMADD231PS  64(R11)(DI*1), Z15, Z3
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x04, R10
+	CMPQ         R10, R8
+	JB           stripA_norm
+	VMOVUPS      Z0, 768(AX)
+	VMOVUPS      Z1, 832(AX)
+	VMOVUPS      Z2, 896(AX)
+	VMOVUPS      Z3, 960(AX)
+	XORL         R9, R9
+	JMP          stripA_test
 
-centroid:
-	VXORPD Y7, Y7, Y7
-	VXORPD Y8, Y8, Y8
-	MOVQ   AX, R12
-	JMP    feature_test
+stripA:
+	MOVQ         table_base+48(FP), R11
+	MOVL         (DX)(R9*4), R10
+	LEAQ         (R11)(R10*4), R11
+	IMULQ        R8, R10
+	ADDQ         R11, R10
+	VBROADCASTSS (R10), Z0
+	VMOVAPS      Z0, Z1
+	VMOVAPS      Z0, Z2
+	VMOVAPS      Z0, Z3
+	MOVQ         table_base+48(FP), R12
+	MOVL         4(DX)(R9*4), R11
+	LEAQ         (R12)(R11*4), R12
+	IMULQ        R8, R11
+	ADDQ         R12, R11
+	VBROADCASTSS (R11), Z4
+	VMOVAPS      Z4, Z5
+	VMOVAPS      Z4, Z6
+	VMOVAPS      Z4, Z7
+	MOVQ         table_base+48(FP), R13
+	MOVL         8(DX)(R9*4), R12
+	LEAQ         (R13)(R12*4), R13
+	IMULQ        R8, R12
+	ADDQ         R13, R12
+	VBROADCASTSS (R12), Z8
+	VMOVAPS      Z8, Z9
+	VMOVAPS      Z8, Z10
+	VMOVAPS      Z8, Z11
+	XORL         R13, R13
+	MOVQ         SI, R14
 
-feature:
-	MOVQ         (R12), R13
-	VBROADCASTSD (R11), Y9
-	VSUBPD       (R13)(R9*8), Y9, Y10
-	VMULPD       Y10, Y10, Y10
-	VADDPD       Y10, Y7, Y7
-	VSUBPD       32(R13)(R9*8), Y9, Y9
-	VMULPD       Y9, Y9, Y9
-	VADDPD       Y9, Y8, Y8
-	ADDQ         $0x08, R11
-	ADDQ         $0x00000018, R12
+stripA_dot:
+	VBROADCASTSS 4(R10)(R13*1), Z12
+	VBROADCASTSS 4(R11)(R13*1), Z13
+	VBROADCASTSS 4(R12)(R13*1), Z14
+	VMOVUPS      (R14), Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VMOVUPS      64(R14), Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VMOVUPS      (R14)(DI*1), Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VMOVUPS      64(R14)(DI*1), Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	ADDQ         $0x00000080, R14
+	ADDQ         $0x04, R13
+	CMPQ         R13, R8
+	JB           stripA_dot
+	IMUL3Q       $0x00000100, R9, R10
+	ADDQ         CX, R10
+	VMOVUPS      Z0, (R10)
+	VMOVUPS      Z4, 256(R10)
+	VMOVUPS      Z8, 512(R10)
+	VMINPS       Z4, Z0, Z0
+	VMINPS       Z8, Z0, Z0
+	VMINPS       256(AX), Z0, Z0
+	VMOVUPS      Z0, 256(AX)
+	VMOVUPS      Z1, 64(R10)
+	VMOVUPS      Z5, 320(R10)
+	VMOVUPS      Z9, 576(R10)
+	VMINPS       Z5, Z1, Z1
+	VMINPS       Z9, Z1, Z1
+	VMINPS       320(AX), Z1, Z1
+	VMOVUPS      Z1, 320(AX)
+	VMOVUPS      Z2, 128(R10)
+	VMOVUPS      Z6, 384(R10)
+	VMOVUPS      Z10, 640(R10)
+	VMINPS       Z6, Z2, Z2
+	VMINPS       Z10, Z2, Z2
+	VMINPS       384(AX), Z2, Z2
+	VMOVUPS      Z2, 384(AX)
+	VMOVUPS      Z3, 192(R10)
+	VMOVUPS      Z7, 448(R10)
+	VMOVUPS      Z11, 704(R10)
+	VMINPS       Z7, Z3, Z3
+	VMINPS       Z11, Z3, Z3
+	VMINPS       448(AX), Z3, Z3
+	VMOVUPS      Z3, 448(AX)
+	ADDQ         $0x00000003, R9
 
-feature_test:
-	CMPQ        R12, CX
-	JL          feature
-	VCMPPD      $0x01, Y2, Y7, Y9
-	VMINPD      Y2, Y7, Y2
-	VBLENDVPD   Y9, Y6, Y4, Y4
-	VCMPPD      $0x01, Y3, Y8, Y7
-	VMINPD      Y3, Y8, Y3
-	VBLENDVPD   Y7, Y6, Y5, Y5
-	VADDPD      Y1, Y6, Y6
-	CMPQ        R11, BX
-	JB          centroid
-	VMOVUPD     Y2, (R8)(R10*8)
-	VCVTTPD2DQY Y4, X4
-	VMOVDQU     X4, (SI)(R10*4)
-	VMOVUPD     Y3, 32(R8)(R10*8)
-	VCVTTPD2DQY Y5, X5
-	VMOVDQU     X5, 16(SI)(R10*4)
-	ADDQ        $0x08, R9
-	ADDQ        $0x00000008, R10
+stripA_test:
+	CMPQ         R9, BX
+	JL           stripA
+	VBROADCASTSS 1024(AX), Z4
+	VBROADCASTSS 1028(AX), Z5
+	VBROADCASTSS 1032(AX), Z6
+	VMOVAPS      Z6, Z7
+	VFMADD231PS  768(AX), Z5, Z7
+	VFMADD231PS  Z0, Z4, Z7
+	VMOVUPS      Z7, 256(AX)
+	VADDPS       768(AX), Z7, Z7
+	VMAXPS       512(AX), Z7, Z7
+	VMOVUPS      Z7, 512(AX)
+	VMOVAPS      Z6, Z7
+	VFMADD231PS  832(AX), Z5, Z7
+	VFMADD231PS  Z1, Z4, Z7
+	VMOVUPS      Z7, 320(AX)
+	VADDPS       832(AX), Z7, Z7
+	VMAXPS       576(AX), Z7, Z7
+	VMOVUPS      Z7, 576(AX)
+	VMOVAPS      Z6, Z7
+	VFMADD231PS  896(AX), Z5, Z7
+	VFMADD231PS  Z2, Z4, Z7
+	VMOVUPS      Z7, 384(AX)
+	VADDPS       896(AX), Z7, Z7
+	VMAXPS       640(AX), Z7, Z7
+	VMOVUPS      Z7, 640(AX)
+	VMOVAPS      Z6, Z7
+	VFMADD231PS  960(AX), Z5, Z7
+	VFMADD231PS  Z3, Z4, Z7
+	VMOVUPS      Z7, 448(AX)
+	VADDPS       960(AX), Z7, Z7
+	VMAXPS       704(AX), Z7, Z7
+	VMOVUPS      Z7, 704(AX)
+	VMOVUPS      256(AX), Z8
+	VMOVUPS      320(AX), Z9
+	VMOVUPS      384(AX), Z10
+	VMOVUPS      448(AX), Z11
+	MOVQ         gaps+112(FP), SI
+	XORL         DI, DI
+	MOVQ         voters+120(FP), R8
+	XORL         R9, R9
+	JMP          gap_test
 
-points_test:
-	CMPQ R10, DI
-	JL   points
+gap:
+	IMUL3Q        $0x00000100, DI, R10
+	ADDQ          CX, R10
+	VMOVUPS       (R10), Z0
+	VSUBPS        Z8, Z0, Z0
+	VMOVUPS       64(R10), Z1
+	VSUBPS        Z9, Z1, Z1
+	VMOVUPS       128(R10), Z2
+	VSUBPS        Z10, Z2, Z2
+	VMOVUPS       192(R10), Z3
+	VSUBPS        Z11, Z3, Z3
+	VPMINSD       Z2, Z0, Z0
+	VPMINSD       Z3, Z1, Z1
+	VPMINSD       Z1, Z0, Z0
+	VEXTRACTI64X4 $0x01, Z0, Y1
+	VPMINSD       Y1, Y0, Y0
+	VEXTRACTI128  $0x01, Y0, X1
+	VPMINSD       X1, X0, X0
+	VPSHUFD       $0x4e, X0, X1
+	VPMINSD       X1, X0, X0
+	VPSHUFD       $0xb1, X0, X1
+	VPMINSD       X1, X0, X0
+	VMOVD         X0, R10
+	VMOVD         (SI)(DI*4), X1
+	VPMINSD       X1, X0, X0
+	VMOVD         X0, (SI)(DI*4)
+	MOVL          DI, (R8)(R9*4)
+	SHRL          $0x1f, R10
+	ADDQ          R10, R9
+	ADDQ          $0x00000001, DI
+
+gap_test:
+	CMPQ         DI, BX
+	JL           gap
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	MOVL         $0x00010000, BX
+	VMOVD        BX, X13
+	VPBROADCASTD X13, Z13
+	XORL         BX, BX
+	JMP          vote_test
+
+vote:
+	MOVL         (R8)(BX*4), SI
+	VPBROADCASTD (DX)(SI*4), Z14
+	VPADDD       Z13, Z14, Z14
+	IMUL3Q       $0x00000100, SI, SI
+	ADDQ         CX, SI
+	VMOVUPS      (SI), Z15
+	VSUBPS       256(AX), Z15, Z15
+	VPSRAD       $0x1f, Z15, Z15
+	VANDPS       Z14, Z15, Z15
+	VPADDD       Z15, Z0, Z0
+	VMOVUPS      64(SI), Z15
+	VSUBPS       320(AX), Z15, Z15
+	VPSRAD       $0x1f, Z15, Z15
+	VANDPS       Z14, Z15, Z15
+	VPADDD       Z15, Z1, Z1
+	VMOVUPS      128(SI), Z15
+	VSUBPS       384(AX), Z15, Z15
+	VPSRAD       $0x1f, Z15, Z15
+	VANDPS       Z14, Z15, Z15
+	VPADDD       Z15, Z2, Z2
+	VMOVUPS      192(SI), Z15
+	VSUBPS       448(AX), Z15, Z15
+	VPSRAD       $0x1f, Z15, Z15
+	VANDPS       Z14, Z15, Z15
+	VPADDD       Z15, Z3, Z3
+	ADDQ         $0x00000001, BX
+
+vote_test:
+	CMPQ      BX, R9
+	JL        vote
+	VMOVUPS   Z0, (AX)
+	VMOVUPS   Z1, 64(AX)
+	VMOVUPS   Z2, 128(AX)
+	VMOVUPS   Z3, 192(AX)
+	MOVQ      old+128(FP), CX
+	XORL      DX, DX
+	VMOVDQU   (AX), Y0
+	VPCMPEQD  (CX), Y0, Y0
+	VMOVMSKPS Y0, BX
+	SHLQ      $0x00, BX
+	ORQ       BX, DX
+	VMOVDQU   32(AX), Y0
+	VPCMPEQD  32(CX), Y0, Y0
+	VMOVMSKPS Y0, BX
+	SHLQ      $0x08, BX
+	ORQ       BX, DX
+	VMOVDQU   64(AX), Y0
+	VPCMPEQD  64(CX), Y0, Y0
+	VMOVMSKPS Y0, BX
+	SHLQ      $0x10, BX
+	ORQ       BX, DX
+	VMOVDQU   96(AX), Y0
+	VPCMPEQD  96(CX), Y0, Y0
+	VMOVMSKPS Y0, BX
+	SHLQ      $0x18, BX
+	ORQ       BX, DX
+	VMOVDQU   128(AX), Y0
+	VPCMPEQD  128(CX), Y0, Y0
+	VMOVMSKPS Y0, BX
+	SHLQ      $0x20, BX
+	ORQ       BX, DX
+	VMOVDQU   160(AX), Y0
+	VPCMPEQD  160(CX), Y0, Y0
+	VMOVMSKPS Y0, BX
+	SHLQ      $0x28, BX
+	ORQ       BX, DX
+	VMOVDQU   192(AX), Y0
+	VPCMPEQD  192(CX), Y0, Y0
+	VMOVMSKPS Y0, BX
+	SHLQ      $0x30, BX
+	ORQ       BX, DX
+	VMOVDQU   224(AX), Y0
+	VPCMPEQD  224(CX), Y0, Y0
+	VMOVMSKPS Y0, AX
+	SHLQ      $0x38, AX
+	ORQ       AX, DX
+	NOTQ      DX
+	MOVQ      DX, changed+136(FP)
+	MOVQ      R9, voterCount+144(FP)
+	VZEROUPPER
+	RET
+
+// func spendAVX2(slack []float32, drift []float32, wear float32, places *byte, spent []int32) int
+// Requires: AVX, AVX2, POPCNT, SSE
+TEXT ·spendAVX2(SB), NOSPLIT, $0-96
+	MOVSS        wear+48(FP), X0
+	VBROADCASTSS X0, Y0
+	MOVQ         slack_base+0(FP), AX
+	MOVQ         slack_len+8(FP), CX
+	MOVQ         drift_base+24(FP), DX
+	MOVQ         spent_base+64(FP), BX
+	MOVQ         places+56(FP), SI
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	XORL         DI, DI
+	JMP          common_test
+
+common:
+	VMOVUPS (AX)(DI*4), Y4
+	VCMPPS  $0x1a, Y3, Y4, Y4
+	VANDPS  (DX)(DI*4), Y4, Y4
+	VPMAXUD Y4, Y1, Y1
+	ADDQ    $0x00000008, DI
+
+common_test:
+	CMPQ         DI, CX
+	JL           common
+	VPERMQ       $0x4e, Y1, Y4
+	VPMAXUD      Y4, Y1, Y1
+	VPSHUFD      $0x4e, Y1, Y4
+	VPMAXUD      Y4, Y1, Y1
+	VPSHUFD      $0xb1, Y1, Y4
+	VPMAXUD      Y4, Y1, Y1
+	MOVQ         $0x0000000800000008, DI
+	VMOVQ        DI, X4
+	VPBROADCASTQ X4, Y4
+	XORL         DI, DI
+	XORL         R8, R8
+	JMP          centroids_test
+
+centroids:
+	VMULPS    (AX)(DI*4), Y0, Y5
+	VADDPS    (DX)(DI*4), Y1, Y6
+	VSUBPS    Y6, Y5, Y5
+	VMOVUPS   Y5, (AX)(DI*4)
+	VCMPPS    $0x1a, Y3, Y5, Y5
+	VMOVMSKPS Y5, R9
+	VPMOVZXBD (SI)(R9*8), Y5
+	VPADDD    Y2, Y5, Y5
+	VMOVDQU   Y5, (BX)(R8*4)
+	POPCNTQ   R9, R9
+	ADDQ      R9, R8
+	VPADDD    Y4, Y2, Y2
+	ADDQ      $0x00000008, DI
+
+centroids_test:
+	CMPQ DI, CX
+	JL   centroids
+	MOVQ R8, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func slackenAVX2(gaps []float32, discount float32, reach *float32)
+// Requires: AVX, AVX2, SSE
+TEXT ·slackenAVX2(SB), NOSPLIT, $0-40
+	MOVSS        discount+24(FP), X0
+	VBROADCASTSS X0, Y0
+	MOVQ         gaps_base+0(FP), AX
+	MOVQ         gaps_len+8(FP), CX
+	MOVQ         reach+32(FP), DX
+	VMOVUPS      (DX), Y1
+	VPMAXUD      32(DX), Y1, Y1
+	VPMAXUD      64(DX), Y1, Y1
+	VPMAXUD      96(DX), Y1, Y1
+	VPMAXUD      128(DX), Y1, Y1
+	VPMAXUD      160(DX), Y1, Y1
+	VPMAXUD      192(DX), Y1, Y1
+	VPMAXUD      224(DX), Y1, Y1
+	VPERMQ       $0x4e, Y1, Y2
+	VPMAXUD      Y2, Y1, Y1
+	VPSHUFD      $0x4e, Y1, Y2
+	VPMAXUD      Y2, Y1, Y1
+	VPSHUFD      $0xb1, Y1, Y2
+	VPMAXUD      Y2, Y1, Y1
+	VSQRTPS      Y1, Y2
+	XORL         DX, DX
+	JMP          gaps_test
+
+gaps:
+	VADDPS  (AX)(DX*4), Y1, Y4
+	VSQRTPS Y4, Y4
+	VADDPS  Y2, Y4, Y4
+	VMULPS  (AX)(DX*4), Y0, Y3
+	VDIVPS  Y4, Y3, Y3
+	VMOVUPS Y3, (AX)(DX*4)
+	ADDQ    $0x00000008, DX
+
+gaps_test:
+	CMPQ DX, CX
+	JL   gaps
 	VZEROUPPER
 	RET

@@ -3,3 +3,5 @@
 package simd
 
 func accelerated() []kernels { return nil }
+
+func acceleratedScreens() []ScreenKernel { return nil }

@@ -1,6 +1,6 @@
 // Package simd holds the inner loops that profiles show to be worth assembly.
 //
-// Each has a twin in Go that gives the same bits. The twin runs on other processors and under the noasm build tag.
+// Each has a twin in Go that, Screen aside, gives the same bits. The twin runs on other processors and under the noasm build tag.
 // Products in the twins are wrapped in float64(), which keeps compilers from fusing them with an addition.
 package simd
 
@@ -14,10 +14,11 @@ type kernels struct {
 	index    func(buf []byte, delimiter, newline byte, separators, stops []uint32) (int, int)
 	decimals func(cells text.Cells, out []float64)
 	arcs     func(lat, lon []float64, out []int64)
-	nearest  func(columns [][]float64, lo int, centroids []float64, clusters []int32, squares []float64)
+	spend    func(slack, drift []float32, spent []int32) int
+	slacken  func(gaps []float32, reach *[Tile]float32)
 }
 
-var portable = kernels{"go", indexGo, decimalsGo, arcsGo, nearestGo}
+var portable = kernels{"go", indexGo, decimalsGo, arcsGo, spendGo, slackenGo}
 
 // available lists what this processor can run, best first.
 var available = append(accelerated(), portable)

@@ -18,3 +18,12 @@ func (*Fn[T, P]) AddInput(sum, part *T) *T {
 
 // MergeAccumulators adds b to a.
 func (fn *Fn[T, P]) MergeAccumulators(a, b *T) *T { return fn.AddInput(a, b) }
+
+// AddEach adds counts to those of sum, which grows to hold them.
+func AddEach(sum, counts []int64) []int64 {
+	sum = append(sum, make([]int64, max(len(counts)-len(sum), 0))...)
+	for i, n := range counts {
+		sum[i] += n
+	}
+	return sum
+}

@@ -1,54 +1,98 @@
 package kmeans
 
 import (
+	"context"
+	"math"
+	"reflect"
 	"slices"
 
 	"github.com/trackbeam/trackbeam/gpu"
 	"github.com/trackbeam/trackbeam/internal/fault"
+	"github.com/trackbeam/trackbeam/internal/large"
+	"github.com/trackbeam/trackbeam/internal/lloyd"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 )
 
-type assignFn struct {
+// onDevice is the part of a DoFn that holds the device.
+type onDevice struct {
 	Params Params
-	device gpu.Device
+	device *gpu.Session
 }
 
-func (fn *assignFn) Setup() (err error) {
+func (fn *onDevice) Setup(ctx context.Context) (err error) {
 	fn.device, err = gpu.Open(fn.Params.Device)
-	return fault.Mark(err)
+	return fault.Report(ctx, err)
 }
 
-func (fn *assignFn) ProcessElement(b *columnar.Batch, m *Model) (*columnar.Batch, error) {
-	columns, left, err := gather([]*columnar.Batch{b}, m.Features, fn.Params.Skip)
-	if err != nil {
-		return nil, fault.Mark(err)
-	}
-	out := columnar.Column{Field: columnar.Field{Name: "cluster", Kind: columnar.Int64, Nullable: true}, Ints: make([]int64, b.Len()), Nulls: left[0]}
-	if len(m.Centroids) == 0 || len(columns[0]) == 0 {
-		out.Nulls = slices.Repeat([]bool{true}, b.Len())
-		return b.With(out), nil
-	}
-	clusters, err := fn.nearest(columns, m)
-	if err != nil {
-		return nil, fault.Mark(err)
-	}
-	for row, null := range out.Nulls {
-		if !null {
-			out.Ints[row], clusters = int64(clusters[0]), clusters[1:]
-		}
-	}
-	return b.With(out), nil
+func (fn *onDevice) Teardown() { fn.device.Close() }
+
+type assignFn struct {
+	onDevice
+
+	model     *Model // that the next two are of
+	centroids []float64
+	space     *lloyd.Space
+	clusters  []int32
+	reported  gpu.Usage
 }
 
-func (fn *assignFn) nearest(columns [][]float64, m *Model) ([]int32, error) {
-	for d, values := range columns {
-		m.Scaling.apply(d, values)
+func (fn *assignFn) StartBundle(*Model, func(*columnar.Batch), func(gpu.Usage)) {
+	fn.reported = gpu.Usage{}
+}
+
+func (fn *assignFn) ProcessElement(ctx context.Context, b *columnar.Batch, m *Model, emit func(*columnar.Batch), report func(gpu.Usage)) error {
+	out, err := fn.assign(b, m)
+	if err != nil {
+		return fault.Report(ctx, err)
 	}
-	points, err := fn.device.Load(gpu.Points{Columns: columns})
+	if usage := fn.device.Usage(); !reflect.DeepEqual(usage, fn.reported) {
+		fn.reported = usage
+		report(usage)
+	}
+	emit(out)
+	return nil
+}
+
+func (fn *assignFn) assign(b *columnar.Batch, m *Model) (*columnar.Batch, error) {
+	block, left, err := blockOf(b, m.Features, fn.Params.Skip)
 	if err != nil {
 		return nil, err
 	}
+	clusters := columnar.Column{Field: columnar.Field{Name: "cluster", Kind: columnar.Int64, Nullable: true}, Ints: large.Make[int64](b.Len()), Nulls: left}
+	distances := columnar.Column{Field: columnar.Field{Name: "distance", Kind: columnar.Float64, Nullable: true}, Floats: large.Make[float64](b.Len())}
+	if len(m.Centroids) == 0 {
+		clusters.Nulls = slices.Repeat([]bool{true}, b.Len())
+	} else if n := block.Len(); n > 0 {
+		if err := fn.nearest(block, m, distances.Floats[:n]); err != nil {
+			return nil, err
+		}
+		for row := b.Len() - 1; row >= 0; row-- { // from the last, since the squares move up in place
+			if left == nil || !left[row] {
+				n--
+				clusters.Ints[row], distances.Floats[row] = int64(fn.clusters[n]), math.Sqrt(distances.Floats[n])
+			}
+		}
+	}
+	if distances.Nulls = clusters.Nulls; fn.Params.Distance {
+		return b.With(clusters, distances), nil
+	}
+	return b.With(clusters), nil
+}
+
+func (fn *assignFn) nearest(block lloyd.Block, m *Model, squares []float64) error {
+	if fn.model != m {
+		factors := make([]float64, len(m.Features))
+		for d, deviation := range m.Scaling.Deviation {
+			factors[d] = lloyd.Factor(deviation)
+		}
+		fn.model, fn.centroids = m, slices.Concat(m.Centroids...)
+		fn.space = lloyd.SpaceAround(fn.centroids, factors)
+	}
+	points, err := fn.device.Load(lloyd.Points{block}, fn.space)
+	if err != nil {
+		return err
+	}
 	defer points.Close()
-	clusters := make([]int32, len(columns[0]))
-	return clusters, points.Nearest(m.scaledCentroids(), clusters, make([]float64, len(clusters)))
+	fn.clusters = slices.Grow(fn.clusters[:0], len(squares))[:len(squares)]
+	return points.Nearest(fn.centroids, fn.clusters, squares)
 }

@@ -1,10 +1,10 @@
 package kmeans
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
 	"github.com/trackbeam/trackbeam/gpu"
 	"github.com/trackbeam/trackbeam/internal/cores"
@@ -14,69 +14,79 @@ import (
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 )
 
-type fitFn struct{ Params Params }
-
-func (fn *fitFn) ProcessElement(ctx context.Context, _ []byte, batches func(**columnar.Batch) bool) (*Model, error) {
-	model, err := fn.fit(ctx, slices.Collect(wire.Values(batches)))
-	return model, fault.Report(ctx, err)
+// fit sends a small input to one worker, and a large one through the distributed passes. The other way gets nothing.
+func fit(s beam.Scope, batches beam.PCollection, p Params) (model, usage beam.PCollection) {
+	small, distributed := batches, beam.Create(s, &progress{Fit: &lloyd.Fit{Options: p.options(), LastRound: p.distributedRounds()}})
+	if len(p.Start) == 0 {
+		var large beam.PCollection
+		small, large = route(s.Scope("BySize"), batches, p)
+		distributed = distribute(s.Scope("Distributed"), large, distributed, p)
+	}
+	return beam.ParDo2(s, &fitFn{onDevice{Params: p}}, beam.Impulse(s), beam.SideInput{Input: small}, beam.SideInput{Input: distributed})
 }
 
-func (fn *fitFn) fit(ctx context.Context, batches []*columnar.Batch) (*Model, error) {
-	p, dims := fn.Params, len(fn.Params.Features)
-	m := &Model{FormatVersion: FormatVersion, Features: p.Features, Scaling: Scaling{make([]float64, dims), make([]float64, dims)}}
-	columns, _, err := gather(batches, p.Features, p.Skip)
-	if err != nil || len(columns[0]) == 0 {
-		return m, err
-	}
-	if columns, err = lloyd.Canonical(columns); err != nil {
-		return nil, err
-	}
-	if err = cores.Each(dims, func(d int) error { return m.standardise(d, columns[d]) }); err != nil {
-		return nil, err
-	}
-	device, err := gpu.Open(p.Device)
-	if err != nil {
-		return nil, err
-	}
-	result, err := lloyd.Fit(ctx, device, columns, lloyd.Options{K: p.K, Seed: p.Seed, Restarts: p.Restarts, MaxRounds: p.MaxRounds, Tolerance: p.Tolerance})
-	if err != nil {
-		return nil, err
-	}
-	m.describe(result, max(slices.Index(p.Features, p.OrderBy), 0))
-	return m, nil
-}
+type fitFn struct{ onDevice }
 
-// standardise sets a feature's scaling from its values, and scales them.
-func (m *Model) standardise(feature int, values []float64) error {
-	mean, deviation := lloyd.Moments(values)
-	if !finite(mean) || !finite(deviation) {
-		return fmt.Errorf("the values of %q are too large to standardise", m.Features[feature])
+func (fn *fitFn) ProcessElement(ctx context.Context, _ []byte, batches func(**columnar.Batch) bool, distributed *progress,
+	emit func(*Model), report func(gpu.Usage),
+) (err error) {
+	f := distributed.Fit
+	if f.Rows == 0 {
+		f, err = fn.fit(ctx, slices.Collect(wire.Values(batches)))
 	}
-	m.Scaling.Mean[feature], m.Scaling.Deviation[feature] = mean, deviation
-	m.Scaling.apply(feature, values)
+	if err == nil {
+		err = f.CheckRange()
+	}
+	if err != nil {
+		return fault.Report(ctx, err)
+	}
+	usage := fn.device.Usage()
+	usage.Add(distributed.Usage)
+	report(usage)
+	emit(modelOf(f))
 	return nil
 }
 
-// describe fills in the clusters, in rising order of one feature's mean.
-func (m *Model) describe(result lloyd.Result, orderBy int) {
-	type cluster struct {
-		centroid, mean []float64
-		size           int64
-	}
-	var clusters []cluster
-	dims := len(m.Features)
-	for c, size := range result.Weights {
-		mean := result.Totals[c*dims:][:dims]
-		for d := range mean {
-			mean[d] /= size
-		}
-		clusters = append(clusters, cluster{m.Scaling.unscale(result.Centroids[c*dims:][:dims]), m.Scaling.unscale(mean), int64(size)})
-	}
-	slices.SortFunc(clusters, func(a, b cluster) int {
-		return cmp.Or(cmp.Compare(a.mean[orderBy], b.mean[orderBy]), slices.Compare(a.mean, b.mean))
+func (fn *fitFn) fit(ctx context.Context, batches []*columnar.Batch) (*lloyd.Fit, error) {
+	points := make(lloyd.Points, len(batches))
+	err := cores.Each(len(batches), func(i int) (err error) {
+		points[i], _, err = blockOf(batches[i], fn.Params.Features, fn.Params.Skip)
+		return err
 	})
-	for _, c := range clusters {
-		m.Centroids, m.Means, m.Sizes = append(m.Centroids, c.centroid), append(m.Means, c.mean), append(m.Sizes, c.size)
+	if err != nil {
+		return nil, err
 	}
-	m.Inertia, m.Rounds = result.Inertia, result.Rounds
+	return lloyd.InMemory(ctx, fn.device, points, fn.Params.options())
+}
+
+func modelOf(f *lloyd.Fit) *Model {
+	o, dims := &f.Options, len(f.Options.Features)
+	m := &Model{
+		FormatVersion: FormatVersion, Features: o.Features, Scaling: Scaling{make([]float64, dims), make([]float64, dims)},
+		Inertia: f.Result.Inertia, Rounds: f.Result.Rounds, Silhouettes: f.Silhouettes,
+	}
+	if o.Unscaled {
+		m.Scaling.Deviation = slices.Repeat([]float64{1}, dims)
+	} else {
+		copy(m.Scaling.Mean, f.Mean)
+		copy(m.Scaling.Deviation, f.Deviation)
+	}
+	if f.Rows == 0 {
+		return m
+	}
+	var order []int
+	for c, size := range f.Result.Sums.Weights {
+		if size > 0 {
+			order = append(order, c)
+		}
+	}
+	means := f.Space.Means(f.Result.Sums, f.Result.Centroids)
+	of := func(points []float64, c int) []float64 { return points[c*dims:][:dims:dims] }
+	if len(o.Start) == 0 {
+		slices.SortStableFunc(order, func(a, b int) int { return lloyd.Compare(of(means, a), of(means, b), o.OrderBy) })
+	}
+	for _, c := range order {
+		m.Centroids, m.Means, m.Sizes = append(m.Centroids, of(f.Result.Centroids, c)), append(m.Means, of(means, c)), append(m.Sizes, f.Result.Sums.Weights[c])
+	}
+	return m
 }

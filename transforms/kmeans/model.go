@@ -4,7 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
+
+	"github.com/trackbeam/trackbeam/internal/lloyd"
 )
 
 // FormatVersion is the version of the JSON form of a Model.
@@ -24,6 +27,8 @@ type Model struct {
 	Means   [][]float64 `json:"means"`
 	Inertia float64     `json:"inertia"` // the sum of squared distances, in the scaled space
 	Rounds  int         `json:"rounds"`
+
+	Silhouettes []Silhouette `json:"silhouettes,omitempty"` // by rising K, if the fit chose it
 }
 
 // Scaling holds a value for each feature.
@@ -32,36 +37,8 @@ type Scaling struct {
 	Deviation []float64 `json:"deviation"`
 }
 
-func (s Scaling) scale(feature int, x float64) float64 {
-	if s.Deviation[feature] == 0 {
-		return 0
-	}
-	return (x - s.Mean[feature]) / s.Deviation[feature]
-}
-
-func (s Scaling) apply(feature int, values []float64) {
-	for i, x := range values {
-		values[i] = s.scale(feature, x)
-	}
-}
-
-func (s Scaling) unscale(point []float64) []float64 {
-	out := make([]float64, len(point))
-	for d, z := range point {
-		out[d] = s.Mean[d] + float64(z*s.Deviation[d])
-	}
-	return out
-}
-
-func (m *Model) scaledCentroids() []float64 {
-	var scaled []float64
-	for _, centroid := range m.Centroids {
-		for d, x := range centroid {
-			scaled = append(scaled, m.Scaling.scale(d, x))
-		}
-	}
-	return scaled
-}
+// A Silhouette is the mean silhouette of the rows, from -1 to 1, under one number of clusters.
+type Silhouette = lloyd.Silhouette
 
 // MarshalJSON writes empty lists as such, which a trip through a runner may have turned to nil.
 func (m Model) MarshalJSON() ([]byte, error) {
@@ -88,8 +65,23 @@ func ParseModel(data []byte) (*Model, error) {
 		return nil, errors.New("the model's scaling needs a mean and a deviation of 0 or more for each feature")
 	case slices.ContainsFunc(m.Centroids, func(c []float64) bool { return len(c) != dims }):
 		return nil, errors.New("the model's centroids need a value for each feature")
+	case dims > MaxFeatures || len(m.Centroids) > MaxK:
+		return nil, fmt.Errorf("the model has %d features and %d centroids; the limits are %d and %d", dims, len(m.Centroids), MaxFeatures, MaxK)
 	case len(m.Labels) != 0 && len(m.Labels) != len(m.Centroids):
 		return nil, errors.New("the model needs a label for each centroid")
+	}
+	return m, nil
+}
+
+// ReadModel reads a model.json.
+func ReadModel(path string) (*Model, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	m, err := ParseModel(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return m, nil
 }

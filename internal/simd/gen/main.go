@@ -12,7 +12,10 @@ func main() {
 	index()
 	decimals()
 	arcs()
-	nearest()
+	screen("screenAVX2", ymm)
+	screen("screenAVX512", zmm)
+	spend()
+	slacken()
 	Generate()
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/geo"
 	"github.com/trackbeam/trackbeam/transforms/internal/reject"
+	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 	"github.com/trackbeam/trackbeam/transforms/lag"
 )
 
@@ -203,7 +204,7 @@ func (c *collector) reject(i int, reason track.Reason, from origin) {
 	file := c.census.file(c.file.Path)
 	r := file.Rejected[reason.String()]
 	if r.Rows++; r.Rows == 1 {
-		r.Position, r.Text, r.Advice = row.Position, shorten(row.Text, 120), advise(&row, broken, c.file)
+		r.Position, r.Text, r.Advice = row.Position, files.Shorten(row.Text, 120), advise(&row, broken, c.file)
 	}
 	file.Rejected[reason.String()] = r
 }

@@ -6,9 +6,10 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 )
 
 // None says not to use an id or a city column, when given as its name.
@@ -230,22 +231,11 @@ func matching(header []string, match func(int, string) bool) (places []int) {
 
 // quoted lists the columns at the given places, or all of them, in a length that fits a message.
 func quoted(header []string, places []int) string {
-	const most = 30
 	var names []string
 	for i, name := range header {
 		if places == nil || slices.Contains(places, i) {
-			names = append(names, strconv.Quote(shorten(name, 40)))
+			names = append(names, name)
 		}
 	}
-	if len(names) > most {
-		names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
-	}
-	return strings.Join(names, ", ")
-}
-
-func shorten(s string, runes int) string {
-	if short := fmt.Sprintf("%.*s", runes, s); len(short) < len(s) {
-		return short + "…"
-	}
-	return s
+	return files.Quoted(names)
 }

@@ -12,9 +12,7 @@ import (
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/sdf"
-	"github.com/apache/beam/sdks/v2/go/pkg/beam/io/rtrackers/offsetrange"
 
-	"github.com/trackbeam/trackbeam/internal/cores"
 	"github.com/trackbeam/trackbeam/internal/fault"
 	"github.com/trackbeam/trackbeam/internal/tally"
 	"github.com/trackbeam/trackbeam/internal/wire"
@@ -22,6 +20,7 @@ import (
 	"github.com/trackbeam/trackbeam/transforms/combine"
 	"github.com/trackbeam/trackbeam/transforms/geo"
 	"github.com/trackbeam/trackbeam/transforms/internal/check"
+	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 	"github.com/trackbeam/trackbeam/transforms/redistribute"
 )
 
@@ -84,8 +83,8 @@ func Read(s beam.Scope, source *Source) Fixes {
 	return Fixes{blocks, rejected, combine.Globally(s, &addCensusFn{}, censuses, combine.Auto())}
 }
 
-// readFn is a splittable DoFn over the chunks of an assignment. It claims one whenever a core is free.
 type readFn struct {
+	files.Splitter[File]
 	Timezone string
 	location *time.Location
 }
@@ -95,38 +94,11 @@ func (fn *readFn) Setup() (err error) {
 	return fault.Mark(err)
 }
 
-func (*readFn) CreateInitialRestriction(a *assignment) offsetrange.Restriction {
-	return offsetrange.Restriction{End: int64(len(a.Chunks))}
-}
-
-func (*readFn) SplitRestriction(_ *assignment, r offsetrange.Restriction) []offsetrange.Restriction {
-	return []offsetrange.Restriction{r} // assignments are the first split
-}
-
-func (*readFn) RestrictionSize(a *assignment, r offsetrange.Restriction) (bytes float64) {
-	for _, chunk := range a.Chunks[r.Start:r.End] {
-		for _, span := range chunk {
-			bytes += float64(span.Bytes)
-		}
-	}
-	return bytes
-}
-
-func (*readFn) CreateTracker(r offsetrange.Restriction) *sdf.LockRTracker {
-	return sdf.NewLockRTracker(offsetrange.NewTracker(r))
-}
-
 func (fn *readFn) ProcessElement(ctx context.Context, tracker *sdf.LockRTracker, a *assignment,
 	census func(*Census), blocks func(*geo.Block), rejected func(*columnar.Batch),
 ) error {
-	next := tracker.GetRestriction().(offsetrange.Restriction).Start
-	return fault.Report(ctx, cores.Stream(func() cores.Task[harvest] {
-		if !tracker.TryClaim(next) {
-			return nil
-		}
-		chunk := a.Chunks[next]
-		next++
-		return func(yield func(harvest)) error { return readChunk(ctx, a.Files, chunk, fn.location, yield) }
+	return fault.Report(ctx, files.Stream(tracker, a.Chunks, func(chunk files.Chunk, yield func(harvest)) error {
+		return readChunk(ctx, a, chunk, fn.location, yield)
 	}, func(h harvest) {
 		h.census.report(ctx)
 		if census(h.census); h.block.Len() > 0 {

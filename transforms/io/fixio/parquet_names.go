@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/trackbeam/trackbeam/internal/text"
+	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 )
 
 // A nameDecoder reads ids or cities, and looks up each entry of the file's dictionary once and not once a row.
@@ -25,7 +26,7 @@ type nameDecoder struct {
 	pages   numberedPages
 	numbers file.RecordReader
 	read    int64 // rows that came by number, or -1 once the byte array reader has taken over
-	plain   values[parquet.ByteArray]
+	plain   files.Values[parquet.ByteArray]
 
 	known      []uint32 // by number: 1 + its code in the collector's dictionary
 	generation int
@@ -36,7 +37,7 @@ type nameDecoder struct {
 // buffers serves the readers of numbers.
 var buffers = sync.Pool{New: func() any { return memory.NewResizableBuffer(memory.DefaultAllocator) }}
 
-func (d *nameDecoder) open(group *file.RowGroupReader, place int) (err error) {
+func (d *nameDecoder) Open(group *file.RowGroupReader, place int) (err error) {
 	if d.pages.PageReader, err = group.GetColumnPageReader(place); err != nil {
 		return err
 	}
@@ -44,12 +45,12 @@ func (d *nameDecoder) open(group *file.RowGroupReader, place int) (err error) {
 	node := schema.NewInt32Node(d.column.Name(), parquet.Repetitions.Optional, -1)
 	d.numbers = file.NewRecordReader(schema.NewColumn(node, present, 0), file.LevelInfo{DefLevel: present}, arrow.PrimitiveTypes.Int32, memory.DefaultAllocator, &buffers)
 	d.numbers.SetPageReader(&d.pages)
-	return d.plain.open(group, place)
+	return d.plain.Open(group, place)
 }
 
-func (d *nameDecoder) close() {
+func (d *nameDecoder) Close() {
 	d.numbers.Release()
-	d.plain.close()
+	d.plain.Close()
 }
 
 func (d *nameDecoder) decode(into *collector, n int) error {
@@ -63,19 +64,19 @@ func (d *nameDecoder) decode(into *collector, n int) error {
 			return err
 		}
 		if !d.pages.ended {
-			return cmp.Or(d.pages.Err(), errShortColumn)
+			return cmp.Or(d.pages.Err(), files.ErrShortColumn)
 		}
 		if d.read > 0 {
-			if err = d.plain.reader.SeekToRow(d.read); err != nil {
+			if err = d.plain.Reader.SeekToRow(d.read); err != nil {
 				return err
 			}
 		}
 		d.read = -1
 	}
-	if err := d.plain.read(n - done); err != nil {
+	if err := d.plain.Read(n - done); err != nil {
 		return err
 	}
-	for i, name := range d.plain.batch {
+	for i, name := range d.plain.Batch {
 		d.codes[done+i] = d.dictionary.Code(name)
 	}
 	return nil

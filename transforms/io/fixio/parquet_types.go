@@ -1,11 +1,8 @@
 package fixio
 
 import (
-	"encoding/binary"
 	"fmt"
 	"math"
-	"math/big"
-	"slices"
 	"strconv"
 
 	"github.com/apache/arrow-go/v18/parquet"
@@ -14,12 +11,13 @@ import (
 
 	"github.com/trackbeam/trackbeam/internal/parse"
 	"github.com/trackbeam/trackbeam/internal/text"
+	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 )
 
 // A decoder reads one Parquet column into the collector's column for a role.
 type decoder interface {
-	open(group *file.RowGroupReader, place int) error
-	close()
+	Open(group *file.RowGroupReader, place int) error
+	Close()
 	decode(into *collector, n int) error
 	// text spells a row of the last batch, for the rejected table.
 	text(row int) string
@@ -40,13 +38,11 @@ func decoderFor(r role, column *schema.Column) decoder {
 	case physical == parquet.Types.ByteArray && !isDecimal:
 		return asText(r, func(dst []byte, v parquet.ByteArray) []byte { return append(dst, v...) })
 	case isUUID && r.optional():
-		return asText(r, func(dst []byte, v parquet.FixedLenByteArray) []byte {
-			return fmt.Appendf(dst, "%x-%x-%x-%x-%x", []byte(v[:4]), []byte(v[4:6]), []byte(v[6:8]), []byte(v[8:10]), []byte(v[10:]))
-		})
+		return asText(r, files.AppendUUID)
 	case isDecimal:
 		return decimalDecoder(r, physical, int(logical.(schema.DecimalLogicalType).Scale()))
 	case physical == parquet.Types.Int96 && r == timeRole:
-		return asTime(int96Time)
+		return asTime(func(_ *parse.Zone, v parquet.Int96) (int64, bool) { return files.Int96Micros(v) })
 	case physical == parquet.Types.Double:
 		return floatDecoder[float64](r)
 	case physical == parquet.Types.Float && r != timeRole: // too coarse for a time
@@ -101,14 +97,8 @@ func intDecoder[T int32 | int64, Unsigned uint32 | uint64](r role, logical schem
 
 // decimalDecoder goes by way of text, so that a decimal gives the same bits as its digits do in CSV.
 func decimalDecoder(r role, physical parquet.Type, scale int) decoder {
-	small := func(dst []byte, v int64) []byte { return placePoint(strconv.AppendInt(dst, v, 10), len(dst), scale) }
-	large := func(dst, v []byte) []byte {
-		n := new(big.Int).SetBytes(v)
-		if len(v) > 0 && v[0] >= 0x80 {
-			n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(v))))
-		}
-		return placePoint(n.Append(dst, 10), len(dst), scale)
-	}
+	small := func(dst []byte, v int64) []byte { return files.AppendDecimal(dst, v, scale) }
+	large := func(dst, v []byte) []byte { return files.AppendLongDecimal(dst, v, scale) }
 	switch {
 	case scale > 76:
 		return nil
@@ -122,37 +112,14 @@ func decimalDecoder(r role, physical parquet.Type, scale int) decoder {
 	return asText(r, func(dst []byte, v parquet.FixedLenByteArray) []byte { return large(dst, v) })
 }
 
-// placePoint divides the whole number at buf[start:] by 10^scale.
-func placePoint(buf []byte, start, scale int) []byte {
-	if scale <= 0 {
-		return buf
-	}
-	if buf[start] == '-' {
-		start++
-	}
-	for len(buf)-start <= scale {
-		buf = slices.Insert(buf, start, '0')
-	}
-	return slices.Insert(buf, len(buf)-scale, '.')
-}
-
-func int96Time(_ *parse.Zone, v parquet.Int96) (int64, bool) {
-	const julianEpoch, day = 2440588, 86400_000_000
-	days := int64(binary.LittleEndian.Uint32(v[8:])) - julianEpoch
-	if micros := days*day + parse.FromNanos(int64(binary.LittleEndian.Uint64(v[:8]))); days < 1e7 && parse.InRange(micros) {
-		return micros, true
-	}
-	return parse.NoTime, false
-}
-
 // spelt gives a decoder of numbers its text method.
-type spelt[T any] struct{ values[T] }
+type spelt[T any] struct{ files.Values[T] }
 
 func (s *spelt[T]) text(row int) string {
-	if s.isNull(row) {
+	if s.IsNull(row) {
 		return ""
 	}
-	return fmt.Sprint(s.batch[row])
+	return fmt.Sprint(s.Batch[row])
 }
 
 type degreeDecoder[T float32 | float64] struct {
@@ -162,17 +129,17 @@ type degreeDecoder[T float32 | float64] struct {
 
 func (d *degreeDecoder[T]) decode(into *collector, n int) error {
 	degrees := into.degrees(d.role)[:n]
-	batch, inPlace := any(&d.batch).(*[]float64)
+	batch, inPlace := any(&d.Batch).(*[]float64)
 	if inPlace {
 		*batch = degrees
 	}
-	if err := d.read(n); err != nil {
+	if err := d.Read(n); err != nil {
 		return err
 	}
 	for i := 0; !inPlace && i < n; i++ {
-		degrees[i] = float64(d.batch[i])
+		degrees[i] = float64(d.Batch[i])
 	}
-	for _, row := range d.nulls {
+	for _, row := range d.Nulls {
 		degrees[row] = math.NaN()
 	}
 	return nil
@@ -185,17 +152,12 @@ type timestampDecoder struct {
 }
 
 func (d *timestampDecoder) decode(into *collector, n int) error {
-	if err := d.read(n); err != nil {
+	if err := d.Read(n); err != nil {
 		return err
 	}
-	times, unit, local := into.times[:len(d.batch)], d.unit, d.local
-	for i, micros := range d.batch {
-		switch unit {
-		case schema.TimeUnitMillis:
-			micros = max(min(micros, 1e15), -1e15) * 1000 // still out of range, without overflow
-		case schema.TimeUnitNanos:
-			micros = parse.FromNanos(micros)
-		}
+	times, unit, local := into.times[:len(d.Batch)], d.unit, d.local
+	for i, micros := range d.Batch {
+		micros = files.Micros(micros, unit)
 		switch {
 		case !parse.InRange(micros):
 			micros, into.unreadable[i] = parse.NoTime, true
@@ -204,7 +166,7 @@ func (d *timestampDecoder) decode(into *collector, n int) error {
 		}
 		times[i] = micros
 	}
-	for _, row := range d.nulls {
+	for _, row := range d.Nulls {
 		times[row] = parse.NoTime
 	}
 	return nil
@@ -221,12 +183,12 @@ func asTime[T any](convert func(*parse.Zone, T) (int64, bool)) decoder {
 }
 
 func (d *timeDecoder[T]) decode(into *collector, n int) error {
-	if err := d.read(n); err != nil {
+	if err := d.Read(n); err != nil {
 		return err
 	}
-	for i, v := range d.batch {
+	for i, v := range d.Batch {
 		var ok bool
-		if d.isNull(i) {
+		if d.IsNull(i) {
 			into.times[i] = parse.NoTime
 		} else if into.times[i], ok = d.convert(into.zone, v); !ok {
 			into.unreadable[i] = true
@@ -237,7 +199,7 @@ func (d *timeDecoder[T]) decode(into *collector, n int) error {
 
 // A textDecoder spells values out and parses them as CSV's cells are.
 type textDecoder[T any] struct {
-	values[T]
+	files.Values[T]
 	role  role
 	spell func(dst []byte, v T) []byte
 	cells text.Cells
@@ -248,17 +210,10 @@ func asText[T any](r role, spell func(dst []byte, v T) []byte) decoder {
 }
 
 func (d *textDecoder[T]) decode(into *collector, n int) error {
-	if err := d.read(n); err != nil {
+	if err := d.Read(n); err != nil {
 		return err
 	}
-	buf, spans := d.cells.Buf[:0], resize(d.cells.Spans, n)
-	for i, v := range d.batch {
-		if spans[i].Lo = uint32(len(buf)); !d.isNull(i) {
-			buf = d.spell(buf, v)
-		}
-		spans[i].Hi = uint32(len(buf))
-	}
-	d.cells = text.Cells{Buf: slices.Grow(buf, text.Padding), Spans: spans}
+	d.cells = d.Spell(d.cells, d.spell)
 	into.parseCells(d.role, d.cells)
 	return nil
 }

@@ -1,125 +1,12 @@
 package fixio
 
 import (
-	"bufio"
-	"bytes"
-	"compress/bzip2"
-	"context"
-	"errors"
-	"fmt"
-	"io"
-	"math"
 	"os"
 	"slices"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-
 	"github.com/trackbeam/trackbeam/internal/csvscan"
-	"github.com/trackbeam/trackbeam/internal/progress"
+	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 )
-
-func compressionOf(magic []byte) string {
-	switch {
-	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
-		return "gzip"
-	case bytes.HasPrefix(magic, []byte("\x28\xb5\x2f\xfd")):
-		return "zstd"
-	case bytes.HasPrefix(magic, []byte("BZh")) && (magic[4] == '1' || magic[4] == 0x17):
-		return "bzip2"
-	}
-	return ""
-}
-
-func decompress(r io.Reader, compression string, buffer int) (io.ReadCloser, error) {
-	switch compression {
-	case "gzip":
-		return gzip.NewReader(bufio.NewReaderSize(r, buffer))
-	case "zstd":
-		decoder, err := zstd.NewReader(bufio.NewReaderSize(r, buffer), zstd.WithDecoderConcurrency(1))
-		if err != nil {
-			return nil, err
-		}
-		return decoder.IOReadCloser(), nil
-	case "bzip2":
-		return io.NopCloser(bzip2.NewReader(r)), nil
-	}
-	return io.NopCloser(r), nil
-}
-
-// damaged explains an error that came while decompressing.
-func (f *File) damaged(err error) error {
-	if err == nil || f.Compression == "" || errors.Is(err, csvscan.ErrLongLine) {
-		return withoutPath(err)
-	}
-	return fmt.Errorf("the %s stream is cut short or damaged: %w", f.Compression, withoutPath(err))
-}
-
-// headerLine returns the first line that is not empty, with its line end, and its offset.
-func headerLine(r *bufio.Reader) (line []byte, offset int64, err error) {
-	if mark, _ := r.Peek(3); string(mark) == "\ufeff" {
-		_, _ = r.Discard(3) // Peek has them
-		offset = 3
-	}
-	for quoted := false; len(line) <= csvscan.MaxLine; {
-		b, err := r.ReadByte()
-		if errors.Is(err, io.EOF) {
-			return line, offset, nil
-		} else if err != nil {
-			return nil, 0, err
-		}
-		if quoted = quoted != (b == '"'); b != '\n' && b != '\r' || quoted && len(line) < csvscan.MaxMultiline {
-			line = append(line, b)
-		} else if len(bytes.Trim(line, " \t")) == 0 {
-			offset, line = offset+int64(len(line))+1, line[:0]
-		} else if next, _ := r.Peek(2); b == '\r' && bytes.HasPrefix(bytes.TrimPrefix(next, []byte("\r")), []byte("\n")) {
-			line = append(line, b)
-		} else {
-			return append(line, b), offset, nil
-		}
-	}
-	return nil, 0, csvscan.ErrLongLine
-}
-
-func (f *File) inspectText(in io.Reader, given Columns) error {
-	plain, err := decompress(in, f.Compression, 4096)
-	if err != nil {
-		return f.damaged(err)
-	}
-	defer plain.Close()
-	line, offset, err := headerLine(bufio.NewReader(plain))
-	switch {
-	case err != nil:
-		return f.damaged(err)
-	case len(bytes.TrimSpace(line)) == 0 && !bytes.ContainsAny(line, "\r\n"):
-		f.Format = Empty
-		return nil
-	case bytes.HasPrefix(line, []byte("\xff\xfe")) || bytes.HasPrefix(line, []byte("\xfe\xff")):
-		return errors.New("is UTF-16; save it as UTF-8")
-	case bytes.HasPrefix(line, []byte("PK\x03\x04")):
-		return errors.New("is a zip archive or a workbook; unpack it, or save it as CSV")
-	case bytes.IndexByte(line, 0) >= 0 || bytes.HasPrefix(line, []byte("PAR1")) || bytes.ContainsAny(line[:1], "{<"):
-		return errors.New("is neither Parquet nor CSV, plain or in gzip, zstd or bzip2")
-	}
-	l := &f.Layout
-	if f.Format, l.Newline = CSV, line[len(line)-1]; l.Newline != '\r' {
-		l.Newline = '\n'
-	}
-	var header []string
-	for _, delimiter := range []byte(",;\t|") {
-		cells, length := csvscan.Dialect{Delimiter: delimiter, Newline: l.Newline}.First(append(line, l.Newline))
-		if len(cells) > len(header) {
-			header, l.Delimiter, l.Width, l.FirstRecord = cells, delimiter, len(cells), offset+int64(min(length, len(line)))
-		}
-	}
-	if header == nil {
-		return errors.New("the quotes in its header do not pair up")
-	}
-	if len(header) == 1 {
-		return fmt.Errorf("its first line, %s, is not a header with commas, semicolons, tabs or pipes", quoted(header, nil))
-	}
-	return f.choose(header, given)
-}
 
 // A textReader is the origin of rows that come from CSV.
 type textReader struct{ csvscan.Scanner }
@@ -130,39 +17,17 @@ func (t *textReader) describe(row int) (int64, string, bool) {
 	return offset, string(line), broken
 }
 
-func (r *reader) readText(f *os.File, sp span) error {
-	l := &r.file.Layout
-	dialect := csvscan.Dialect{Delimiter: l.Delimiter, Newline: l.Newline, Columns: l.Width}
+func (r *reader) readText(f *os.File, sp files.Span) error {
 	var used []role
 	var places []int
-	for i, place := range l.Places {
+	for i, place := range r.file.Layout.Places {
 		if place >= 0 {
 			used, places = append(used, role(i)), append(places, place)
 		}
 	}
-
-	if r.file.Compression == "" {
-		start, err := r.text.Sync(f, dialect, l.FirstRecord, sp.Lo, r.file.Size)
-		if err != nil {
-			return withoutPath(err)
-		}
-		r.text.Reset(io.NewSectionReader(f, start, r.file.Size-start), dialect, places, start, sp.Hi)
-		defer progress.Report(r.ctx, progress.BytesRead, sp.Bytes)
-	} else {
-		plain, err := decompress(reporter{f, r.ctx}, r.file.Compression, 64<<10)
-		if err != nil {
-			return r.file.damaged(err)
-		}
-		defer plain.Close()
-		if _, err = io.CopyN(io.Discard, plain, l.FirstRecord); err != nil {
-			return r.file.damaged(err)
-		}
-		r.text.Reset(plain, dialect, places, l.FirstRecord, math.MaxInt64)
-	}
-
 	const shortLine = 32
 	r.expect(sp.Bytes / shortLine)
-	for r.text.Scan() {
+	return r.file.Scan(r.ctx, f, sp, &r.text.Scanner, places, func() error {
 		r.begin(r.text.Len())
 		for i, role := range used {
 			r.parseCells(role, r.text.Column(i))
@@ -174,21 +39,6 @@ func (r *reader) readText(f *os.File, sp span) error {
 			_, offset := r.text.Line(row)
 			r.census.file(r.file.Path).Suspect.add(Finding{Rows: 1, Position: offset})
 		}
-		if err := r.collect(&r.text); err != nil {
-			return err
-		}
-	}
-	return r.file.damaged(r.text.Err())
-}
-
-// A reporter reports progress through a file that is read as one unit.
-type reporter struct {
-	io.Reader
-	ctx context.Context //nolint:containedctx // io.Reader has no parameter for it
-}
-
-func (r reporter) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	progress.Report(r.ctx, progress.BytesRead, int64(n))
-	return n, err
+		return r.collect(&r.text)
+	})
 }

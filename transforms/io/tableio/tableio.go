@@ -1,4 +1,4 @@
-// Package tableio writes columnar batches as a folder of part files.
+// Package tableio reads CSV and Parquet tables into columnar batches, and writes batches as a folder of part files.
 package tableio
 
 import (

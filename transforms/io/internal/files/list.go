@@ -1,4 +1,4 @@
-package fixio
+package files
 
 import (
 	"errors"
@@ -29,10 +29,11 @@ type lister struct {
 	found   int // also counts repeats
 }
 
+// list returns the files that paths, folders and globs name, in order. It passes over results in the excluded folder.
 func list(inputs []string, exclude string) ([]string, error) {
 	l := &lister{seen: map[string]bool{}}
 	if exclude != "" {
-		l.exclude = resolve(exclude)
+		l.exclude = Resolve(exclude)
 	}
 	for _, input := range inputs {
 		if remote.MatchString(input) {
@@ -50,7 +51,8 @@ func list(inputs []string, exclude string) ([]string, error) {
 	return l.paths, nil
 }
 
-func resolve(path string) string {
+// Resolve returns a path's absolute form, without links.
+func Resolve(path string) string {
 	if abs, err := filepath.Abs(path); err == nil {
 		path = abs
 	}
@@ -81,14 +83,14 @@ func (l *lister) add(path string, named bool) error {
 	if !named && notData.MatchString(filepath.Base(path)) {
 		return nil
 	}
-	target := resolve(path)
+	target := Resolve(path)
 	if !named && l.excluded(target) {
 		return nil
 	}
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return fmt.Errorf("%s: %w", path, withoutPath(err))
+		return fmt.Errorf("%s: %w", path, WithoutPath(err))
 	case l.seen[target]:
 		l.found++
 		return nil
@@ -112,8 +114,8 @@ func (l *lister) excluded(target string) bool {
 	return inside && l.exclude != "" && outdir.Owns(filepath.ToSlash(rest))
 }
 
-// withoutPath drops the operation and path from a file system error, for a caller that names the file itself.
-func withoutPath(err error) error {
+// WithoutPath drops the operation and path from a file system error, for a caller that names the file itself.
+func WithoutPath(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return pathErr.Err
 	}

@@ -1,0 +1,136 @@
+package lloyd
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/trackbeam/trackbeam/internal/cores"
+	"github.com/trackbeam/trackbeam/internal/exact"
+	"github.com/trackbeam/trackbeam/internal/large"
+)
+
+// A Clustering is centroids, and how the points divide among them.
+type Clustering struct {
+	Centroids []float64
+	Sums      *Sums
+	Inertia   float64 // the weighted sum of squared distances
+	Rounds    int
+}
+
+// A dataset is points on the host and on a device.
+type dataset struct {
+	*Space
+	points   Points
+	resident Resident
+
+	// What measure last found, by point.
+	clusters []int32
+	squares  []float64
+}
+
+func load(device Device, points Points, space *Space) (*dataset, error) {
+	resident, err := device.Load(points, space)
+	return &dataset{Space: space, points: points, resident: resident}, err
+}
+
+func (d *dataset) close() { d.resident.Close() }
+
+// pieceRows is the unit of parallel work on the host.
+const pieceRows = 1 << 15
+
+// nearest fills in clusters and squares.
+func (d *dataset) nearest(centroids []float64) error {
+	if d.squares == nil {
+		n := d.points.Len()
+		d.clusters, d.squares = large.Make[int32](n), large.Make[float64](n)
+	}
+	return d.resident.Nearest(centroids, d.clusters, d.squares)
+}
+
+// measure is nearest with the squares weighted, and returns their sum.
+func (d *dataset) measure(centroids []float64) (*exact.Sum, error) {
+	if err := d.nearest(centroids); err != nil {
+		return nil, err
+	}
+	pieces := d.points.Pieces(pieceRows)
+	sums := make([]exact.Sum, len(pieces))
+	err := cores.Each(len(pieces), func(i int) error {
+		squares := d.squares[pieces[i].First:][:pieces[i].Len()]
+		for row, weight := range pieces[i].Weights {
+			squares[row] *= float64(weight)
+		}
+		sums[i].AddAll(squares)
+		return nil
+	})
+	for i := range sums[1:] {
+		sums[0].Add(&sums[1+i])
+	}
+	return &sums[0], err
+}
+
+// A stop says when Lloyd's rounds end.
+type stop struct {
+	rounds int
+	shift  float64 // the centroids' squared moves in a round, added up
+}
+
+// converge runs Lloyd's rounds. No cluster of the result is empty.
+func (d *dataset) converge(ctx context.Context, centroids []float64, until stop) (*Clustering, error) {
+	for round, shift := 0, math.Inf(1); ; round++ {
+		sums, err := d.resident.Round(centroids)
+		for err == nil && slices.Contains(sums.Weights, 0) {
+			if centroids, err = d.relocate(centroids, sums); err == nil {
+				sums, err = d.resident.Round(centroids)
+			}
+			shift = math.Inf(1)
+		}
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		if shift <= until.shift || round >= until.rounds {
+			inertia, err := d.measure(centroids)
+			if err != nil {
+				return nil, err
+			}
+			return &Clustering{centroids, sums, inertia.Float(), round}, nil
+		}
+		means := d.Means(sums, centroids)
+		centroids, shift = means, d.shift(centroids, means)
+	}
+}
+
+func (s *Space) shift(from, to []float64) (sum float64) {
+	for i := 0; i < len(from); i += s.Dims() {
+		sum += s.Square(from[i:], to[i:])
+	}
+	return sum
+}
+
+// relocate moves the centroids of empty clusters to the points that are farthest from any. Once every point has a
+// centroid on it, the rest are dropped.
+func (d *dataset) relocate(centroids []float64, sums *Sums) ([]float64, error) {
+	if err := d.nearest(centroids); err != nil {
+		return nil, err
+	}
+	farthest := newSample(len(sums.Weights))
+	farthest.Limit = -math.SmallestNonzeroFloat64
+	for _, piece := range d.points.Pieces(pieceRows) {
+		ranks := d.squares[piece.First:][:piece.Len()]
+		for i := range ranks {
+			ranks[i] = -ranks[i]
+		}
+		farthest.offer(piece.Block, hashRows(piece.Block, 0), ranks, nil)
+	}
+	farthest.sort()
+	moved, spare := make([]float64, 0, len(centroids)), farthest.Rows
+	for c, weight := range sums.Weights {
+		if weight > 0 {
+			moved = append(moved, centroids[c*d.Dims():][:d.Dims()]...)
+		} else if len(spare) > 0 {
+			moved, spare = append(moved, spare[0].Values...), spare[1:]
+		}
+	}
+	return moved, nil
+}

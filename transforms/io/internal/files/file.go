@@ -1,0 +1,127 @@
+// Package files finds input files, tells their formats and shares their parts among readers. What the columns mean is
+// left to the caller.
+package files
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/parquet/schema"
+
+	"github.com/trackbeam/trackbeam/internal/cores"
+	"github.com/trackbeam/trackbeam/internal/csvscan"
+)
+
+// A Format is the kind of a file, which its contents decide and not its name.
+type Format string
+
+// The formats.
+const (
+	CSV     Format = "csv"
+	Parquet Format = "parquet"
+	Empty   Format = "empty" // without even a header
+)
+
+// A File is an input file as Inspect found it.
+type File struct {
+	Path        string
+	Size        int64
+	Modified    int64 // nanoseconds since 1970
+	Format      Format
+	Compression string // of a whole CSV file: "gzip", "zstd", "bzip2" or empty
+	Dialect     csvscan.Dialect
+	FirstRecord int64
+
+	// These stay with the launcher.
+	header    []string
+	columns   *schema.Schema
+	rowGroups []int64 // their sizes
+}
+
+// Header returns the names of the columns.
+func (f *File) Header() []string { return f.header }
+
+// Column describes a column of a Parquet file.
+func (f *File) Column(place int) *schema.Column { return f.columns.Column(place) }
+
+// Inspect lists the files, reads the header of each, and returns what describe makes of them.
+func Inspect[T any](inputs []string, exclude string, describe func(File) (T, error)) ([]T, error) {
+	paths, err := list(inputs, exclude)
+	if err != nil {
+		return nil, err
+	}
+	all := make([]T, len(paths))
+	return all, cores.Each(len(paths), func(i int) error {
+		f := File{Path: paths[i]}
+		err := f.inspect()
+		if err == nil {
+			all[i], err = describe(f)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", f.Path, WithoutPath(err))
+		}
+		return nil
+	})
+}
+
+func (f *File) inspect() error {
+	in, err := os.Open(f.Path)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	info, err := in.Stat()
+	if err != nil {
+		return err
+	}
+	f.Size, f.Modified = info.Size(), info.ModTime().UnixNano()
+	magic := make([]byte, 10)
+	if _, err := in.ReadAt(magic, 0); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if bytes.HasPrefix(magic, []byte("PAR1")) {
+		return f.inspectParquet(in)
+	}
+	f.Compression = compressionOf(magic)
+	return f.inspectText(in)
+}
+
+// Read opens the file for use, and fails if it is no longer as Inspect found it.
+func (f *File) Read(use func(*os.File) error) error {
+	in, err := os.Open(f.Path)
+	if err != nil {
+		return WithoutPath(err)
+	}
+	defer in.Close()
+	err = use(in)
+	if info, statErr := in.Stat(); statErr == nil && (info.Size() != f.Size || info.ModTime().UnixNano() != f.Modified) {
+		return errors.New("changed while the job ran; run it on a copy")
+	}
+	return err
+}
+
+// Quoted lists names from a file for a message.
+func Quoted(names []string) string {
+	const most = 30
+	var quoted []string
+	for _, name := range names[:min(len(names), most)] {
+		quoted = append(quoted, strconv.Quote(Shorten(name, 40)))
+	}
+	if len(names) > most {
+		quoted = append(quoted, fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return strings.Join(quoted, ", ")
+}
+
+// Shorten cuts text from a file to a length that suits a message.
+func Shorten(s string, runes int) string {
+	if short := fmt.Sprintf("%.*s", runes, s); len(short) < len(s) {
+		return short + "…"
+	}
+	return s
+}
