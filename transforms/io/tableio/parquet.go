@@ -2,47 +2,80 @@ package tableio
 
 import (
 	"bufio"
-	"errors"
-	"fmt"
+	"cmp"
+	"encoding/binary"
 	"io"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 )
 
-func writeParquet(w io.Writer, fields columnar.Schema, batches []*columnar.Batch) (err error) {
-	defer func() {
-		if r := recover(); r != nil { // arrow-go panics on some errors of the writer, such as a full disk
-			err = fmt.Errorf("%v", r)
-		}
-	}()
+// writeParquet writes one row group. arrow-go writes the headers and the footer. The pages are encoded here: its column
+// writers look up and compare each row's string, which a batch has as a code already, and took most of a run's time.
+func writeParquet(w io.Writer, fields columnar.Schema, batches []*columnar.Batch) error {
+	const magic = "PAR1"
 	root, err := parquetSchema(fields)
 	if err != nil {
 		return err
 	}
-	options := []parquet.WriterProperty{
-		parquet.WithCompression(compress.Codecs.Snappy), parquet.WithDictionaryDefault(false),
-		parquet.WithDataPageSize(128 << 10), parquet.WithBatchSize(chunkRows),
-	}
-	for i := 0; i < len(fields) && len(batches) > 0; i++ {
-		options = append(options, parquet.WithDictionaryFor(fields[i].Name, batches[0].Columns[i].Dictionary))
-	}
-	buffered := bufio.NewWriterSize(w, 256<<10)
-	out := file.NewParquetWriter(buffered, root, file.WithWriterProps(parquet.NewWriterProperties(options...)))
-	if len(batches) > 0 {
-		if err := writeRowGroup(out, batches); err != nil {
+	out := &sink{w: bufio.NewWriterSize(w, 256<<10)}
+	out.put([]byte(magic))
+	footer := metadata.NewFileMetadataBuilder(schema.NewSchema(root), parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Snappy)), nil)
+	if rows := rowsOf(batches); rows > 0 {
+		group := footer.AppendRowGroup()
+		group.SetNumRows(rows)
+		for i := range fields {
+			var columns []*columnar.Column
+			for _, b := range batches {
+				if b.Len() > 0 {
+					columns = append(columns, &b.Columns[i])
+				}
+			}
+			if err := writeChunk(out, group.NextColumnChunk(), columns, rows); err != nil {
+				return err
+			}
+		}
+		if err := group.Finish(0, 0); err != nil {
 			return err
 		}
 	}
-	if err := out.Close(); err != nil {
+	finished, err := footer.Finish()
+	if err != nil {
 		return err
 	}
-	return buffered.Flush()
+	size, err := finished.WriteTo(out, nil)
+	out.put(append(binary.LittleEndian.AppendUint32(nil, uint32(size)), magic...))
+	return cmp.Or(out.w.Flush(), err)
 }
+
+func rowsOf(batches []*columnar.Batch) (rows int) {
+	for _, b := range batches {
+		rows += b.Len()
+	}
+	return rows
+}
+
+// A sink counts what it writes. Its errors wait for Flush.
+type sink struct {
+	w       *bufio.Writer
+	written int64
+}
+
+func (s *sink) put(p []byte) {
+	_, _ = s.w.Write(p)
+	s.written += int64(len(p))
+}
+
+func (s *sink) Write(p []byte) (int, error) {
+	s.put(p)
+	return len(p), nil
+}
+
+func (s *sink) Tell() int64 { return s.written }
 
 func parquetSchema(fields columnar.Schema) (*schema.GroupNode, error) {
 	nodes := make(schema.FieldList, len(fields))
@@ -68,72 +101,4 @@ func parquetSchema(fields columnar.Schema) (*schema.GroupNode, error) {
 		}
 	}
 	return schema.NewGroupNode("schema", parquet.Repetitions.Required, nodes, -1)
-}
-
-func writeRowGroup(out *file.Writer, batches []*columnar.Batch) error {
-	group, err := out.AppendRowGroupChecked()
-	if err != nil {
-		return err
-	}
-	for i := range batches[0].Columns {
-		writer, err := group.NextColumn()
-		if err != nil {
-			return err
-		}
-		switch w := writer.(type) {
-		case *file.Int64ColumnChunkWriter:
-			err = writeColumn(w, batches, i, func(c *columnar.Column, lo, hi int, dst []int64) { copy(dst, c.Ints[lo:hi]) })
-		case *file.Float64ColumnChunkWriter:
-			err = writeColumn(w, batches, i, func(c *columnar.Column, lo, hi int, dst []float64) { copy(dst, c.Floats[lo:hi]) })
-		case *file.BooleanColumnChunkWriter:
-			err = writeColumn(w, batches, i, func(c *columnar.Column, lo, hi int, dst []bool) { copy(dst, c.Bools[lo:hi]) })
-		case *file.ByteArrayColumnChunkWriter:
-			err = writeColumn(w, batches, i, func(c *columnar.Column, lo, hi int, dst []parquet.ByteArray) {
-				for row := lo; row < hi; row++ {
-					if !c.IsNull(row) {
-						dst[row-lo] = c.Bytes(row)
-					}
-				}
-			})
-		}
-		if err = errors.Join(err, writer.Close()); err != nil {
-			return err
-		}
-	}
-	return group.Close()
-}
-
-// chunkRows is how many values go to the encoder at a time.
-const chunkRows = 4096
-
-type columnWriter[T any] interface {
-	WriteBatch(values []T, defined, repeated []int16) (int64, error)
-}
-
-// writeColumn writes column i of the batches. Parquet wants only the values that are not null, beside a mark for each row.
-func writeColumn[T any](w columnWriter[T], batches []*columnar.Batch, i int, read func(c *columnar.Column, lo, hi int, dst []T)) error {
-	values, levels := make([]T, chunkRows), make([]int16, chunkRows)
-	for _, b := range batches {
-		c := &b.Columns[i]
-		for lo := 0; lo < b.Len(); lo += chunkRows {
-			n := min(chunkRows, b.Len()-lo)
-			read(c, lo, lo+n, values)
-			present, defined := n, []int16(nil)
-			if c.Nullable {
-				present, defined = 0, levels[:n]
-				for row := range defined {
-					level := int16(1)
-					if c.IsNull(lo + row) {
-						level = 0
-					}
-					values[present], defined[row] = values[row], level
-					present += int(level)
-				}
-			}
-			if _, err := w.WriteBatch(values[:present], defined, nil); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
