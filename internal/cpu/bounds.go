@@ -16,8 +16,9 @@ type bounds struct {
 	drift []float32 // by centroid, in the screen's units; padded as Screen.Choose wants
 	fresh bool      // slack is yet to be filled in
 
-	rounds int   // with this number of centroids
-	moves  int64 // since the points were sorted
+	rounds    int   // with this number of centroids
+	moves     int64 // since the points were sorted
+	lastMoves int64 // in the last round
 }
 
 // prepareBounds gets the bounds ready for a move to the given centroids, and sorts the points when that will pay.
@@ -36,7 +37,8 @@ func (r *resident) prepareBounds(centroids []float64) error {
 		drift := math.Sqrt(r.Square(centroids[c*r.Dims():], r.centroids[c*r.Dims():])) * r.Zoom
 		b.drift[c] = float32(min(drift, 1e30)) * (1 + 0x1p-20)
 	}
-	if b.slack != nil && b.moves < int64(r.n)*3/4 {
+	// Bounds are of no use while a quarter of the points move in a round, and wear out as moves mix the tiles.
+	if b.slack == nil && (b.rounds < 2 || b.lastMoves > int64(r.n)/4) || b.slack != nil && b.moves < int64(r.n)*5/4 {
 		return nil
 	}
 	b.slack, b.fresh, b.moves = resized(b.slack, (len(r.index)+b.tiles-1)/b.tiles*len(b.drift)), true, 0

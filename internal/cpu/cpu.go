@@ -248,7 +248,7 @@ func (r *resident) assign(centroids []float64) error {
 		r.tally.apply(r, w.moves)
 		workers.Put(w)
 	})
-	r.bounds.moves += moves.Load()
+	r.bounds.moves, r.bounds.lastMoves = r.bounds.moves+moves.Load(), moves.Load()
 	return err
 }
 
