@@ -8,12 +8,13 @@ import (
 
 // bounds pass over the centroids that cannot be the nearest to any point of a span of tiles.
 //
-// A centroid's slack is how much farther it is, at least, from each of the span's points than the point's own centroid.
-// By the triangle inequality, a round takes from that at most the drifts of the two.
+// By the triangle inequality, a round takes from a centroid's slack at most its own drift, and the most that a point's
+// distance from its nearest centroid has grown. The screen measures the second, since it is far less than a bound would be.
 type bounds struct {
 	tiles int       // in a span
 	slack []float32 // by span and centroid; nil if there are no bounds
-	drift []float32 // by centroid, in the screen's units; padded as Screen.Choose wants
+	radii []float32 // by place
+	drift []float32 // by centroid, in the screen's units; padded to a multiple of 8
 	fresh bool      // slack is yet to be filled in
 
 	rounds    int   // with this number of centroids
@@ -26,7 +27,8 @@ func (r *resident) prepareBounds(centroids []float64) error {
 	const fewestCentroids, fewestPerCluster = 8, 16
 	b, k := &r.bounds, len(centroids)/r.Dims()
 	if len(centroids) != len(r.centroids) {
-		*b = bounds{tiles: 1 + k/(512+64*r.Dims())} // which keeps the slack to 32 bytes a point, and 4 a value
+		// A span is long enough to repay its upkeep, and to keep the slack to 32 bytes a point and 4 a value.
+		*b = bounds{tiles: 1 + 8/r.Dims() + k/(512+64*r.Dims())}
 		return nil
 	}
 	if b.rounds++; r.tally == nil || k < fewestCentroids || r.n < fewestPerCluster*k {
@@ -42,6 +44,7 @@ func (r *resident) prepareBounds(centroids []float64) error {
 		return nil
 	}
 	b.slack, b.fresh, b.moves = resized(b.slack, (len(r.index)+b.tiles-1)/b.tiles*len(b.drift)), true, 0
+	b.radii = resized(b.radii, len(r.votes))
 	return r.sort()
 }
 
@@ -53,23 +56,20 @@ func (b *bounds) span(unbounded int) int {
 	return b.tiles
 }
 
-// choose gives a screen the candidates of a span.
-func (b *bounds) choose(s *simd.Screen, span int) {
-	if b.slack == nil || b.fresh {
-		s.ChooseAll()
-	} else {
-		s.Choose(b.slack[span*len(b.drift):][:len(b.drift)], b.drift)
+func (b *bounds) begin(s *simd.Screen, span int) {
+	switch {
+	case b.slack == nil:
+		s.Begin(nil, nil)
+	case b.fresh:
+		s.Begin(b.slack[span*len(b.drift):][:len(b.drift)], nil)
+	default:
+		s.Begin(b.slack[span*len(b.drift):][:len(b.drift)], b.drift)
 	}
 }
 
-// renew takes the slack of the candidates that a screen has measured.
-func (b *bounds) renew(s *simd.Screen, span int) {
+func (b *bounds) radiiOf(t int) *[tile]float32 {
 	if b.slack == nil {
-		return
+		return nil
 	}
-	slack := b.slack[span*len(b.drift):][:len(b.drift)]
-	for c := len(s.Candidates); b.fresh && c < len(slack); c++ {
-		slack[c] = float32(math.Inf(1))
-	}
-	s.Renew(slack)
+	return (*[tile]float32)(b.radii[t*tile:])
 }

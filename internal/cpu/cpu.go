@@ -34,7 +34,7 @@ func (Device) Name() string { return "cpu" }
 
 type resident struct {
 	*lloyd.Space
-	kernel simd.ScreenKernel
+	kernel *simd.ScreenKernel
 	n      int
 	pieces []lloyd.Piece
 	index  []int32 // by tile of rows: the piece that holds the first
@@ -67,7 +67,7 @@ func (d Device) Load(points lloyd.Points, space *lloyd.Space) (lloyd.Resident, e
 	r, n := spare.Get().(*resident), points.Len()
 	tiles := (n + tile - 1) / tile
 	*r = resident{
-		Space: space, kernel: *cmp.Or(d.Kernel, &simd.ScreenKernels[0]), n: n, pieces: points.Pieces(pieceRows(space.Dims())),
+		Space: space, kernel: cmp.Or(d.Kernel, simd.ScreenKernels[0]), n: n, pieces: points.Pieces(pieceRows(space.Dims())),
 		tiles: resized(r.tiles, tiles*tile*space.Dims()), votes: resized(r.votes, tiles*tile), index: resized(r.index, tiles),
 	}
 	lens, unlens := make([]float64, space.Dims()), make([]float64, space.Dims())
@@ -238,11 +238,11 @@ func (r *resident) assign(centroids []float64) error {
 		w.Gain, w.Margin, w.Floor, w.moves = table.Gain, table.Margin, table.Floor, w.moves[:0]
 		for first := lo; first < hi; first += span {
 			end := min(first+span, hi)
-			r.bounds.choose(&w.Screen, first/span)
+			r.bounds.begin(&w.Screen, first/span)
 			for t := first; t < end; t++ {
 				r.assignTile(w, t)
 			}
-			r.bounds.renew(&w.Screen, first/span)
+			w.End()
 		}
 		moves.Add(int64(len(w.moves)))
 		r.tally.apply(r, w.moves)
@@ -254,7 +254,7 @@ func (r *resident) assign(centroids []float64) error {
 
 func (r *resident) assignTile(w *worker, t int) {
 	votes := (*[tile]int32)(r.votes[t*tile:])
-	for changed := w.Run(r.tiles[t*tile*r.Dims():], votes); changed != 0; changed &= changed - 1 {
+	for changed := w.Run(r.tiles[t*tile*r.Dims():], votes, r.bounds.radiiOf(t)); changed != 0; changed &= changed - 1 {
 		lane := bits.TrailingZeros64(changed) % tile
 		place, vote := t*tile+lane, w.Votes[lane]
 		if vote >= 2*simd.Vote {

@@ -12,7 +12,7 @@ import (
 
 func TestConformance(t *testing.T) {
 	for _, kernel := range simd.ScreenKernels {
-		t.Run(kernel.Name, func(t *testing.T) { devicetest.Run(t, Device{&kernel}) })
+		t.Run(kernel.Name, func(t *testing.T) { devicetest.Run(t, Device{kernel}) })
 	}
 }
 

@@ -14,7 +14,7 @@ func accelerated() []kernels {
 	if !cpu.X86.HasAVX2 || !cpu.X86.HasBMI1 || !cpu.X86.HasBMI2 || !cpu.X86.HasPOPCNT {
 		return nil
 	}
-	return []kernels{{"avx2", indexAVX2, decimalsWithShapes, arcsByFours, spendByEights, slackenByEights}}
+	return []kernels{{"avx2", indexAVX2, decimalsWithShapes, arcsByFours}}
 }
 
 // A shape tells decimalsAVX2 how to read a number of some length with its mark at some place.

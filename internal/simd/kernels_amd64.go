@@ -14,13 +14,25 @@ func decimalsAVX2(buf []byte, spans *uint32, shapes *byte, out []float64)
 func arcsAVX2(lat []float64, lon []float64, constants *float64, out []int64)
 
 //go:noescape
-func screenAVX2(tile []float32, weights []float32, table []float32, candidates []int32, lanes *int32, scores *float32, gaps *float32, voters *int32, old *int32) (changed uint64, voterCount int)
+func scoreAVX2(tile []float32, weights []float32, table []float32, candidates []int32, from int, lanes *int32, scores *float32)
 
 //go:noescape
-func screenAVX512(tile []float32, weights []float32, table []float32, candidates []int32, lanes *int32, scores *float32, gaps *float32, voters *int32, old *int32) (changed uint64, voterCount int)
+func voteAVX2(candidates []int32, lanes *int32, scores *float32, gaps *float32, voters *int32, old *int32) (changed uint64, voterCount int)
 
 //go:noescape
-func spendAVX2(slack []float32, drift []float32, wear float32, places *byte, spent []int32) int
+func scoreAVX512(tile []float32, weights []float32, table []float32, candidates []int32, from int, lanes *int32, scores *float32)
+
+//go:noescape
+func voteAVX512(candidates []int32, lanes *int32, scores *float32, gaps *float32, voters *int32, old *int32) (changed uint64, voterCount int)
+
+//go:noescape
+func growthAVX2(lanes *int32, radii *float32) float32
+
+//go:noescape
+func measureAVX2(lanes *int32, radii *float32)
+
+//go:noescape
+func spendAVX2(slack []float32, drift []float32, common float32, wear float32, places *byte, spent []int32) int
 
 //go:noescape
 func slackenAVX2(gaps []float32, discount float32, reach *float32)

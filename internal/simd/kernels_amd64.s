@@ -289,54 +289,58 @@ steps:
 	VZEROUPPER
 	RET
 
-// func screenAVX2(tile []float32, weights []float32, table []float32, candidates []int32, lanes *int32, scores *float32, gaps *float32, voters *int32, old *int32) (changed uint64, voterCount int)
+// func scoreAVX2(tile []float32, weights []float32, table []float32, candidates []int32, from int, lanes *int32, scores *float32)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·screenAVX2(SB), NOSPLIT, $0-152
-	MOVQ         lanes+96(FP), AX
-	MOVQ         scores+104(FP), CX
+TEXT ·scoreAVX2(SB), NOSPLIT, $0-120
+	MOVQ         lanes+104(FP), AX
+	MOVQ         scores+112(FP), CX
 	MOVQ         candidates_base+72(FP), DX
 	MOVQ         candidates_len+80(FP), BX
 	MOVQ         tile_base+0(FP), SI
 	MOVQ         tile_len+8(FP), DI
 	SHLQ         $0x01, DI
 	SHRQ         $0x05, DI
-	MOVL         $0x7f800000, R8
-	VMOVD        R8, X15
+	MOVQ         from+96(FP), R8
+	TESTQ        R8, R8
+	JNZ          stripA_begun
+	MOVL         $0x7f800000, R9
+	VMOVD        R9, X15
 	VPBROADCASTD X15, Y15
 	VXORPS       Y0, Y0, Y0
-	VMOVUPS      Y15, 256(AX)
+	VMOVUPS      Y15, 512(AX)
 	VXORPS       Y1, Y1, Y1
-	VMOVUPS      Y15, 288(AX)
+	VMOVUPS      Y15, 544(AX)
 	VXORPS       Y2, Y2, Y2
-	VMOVUPS      Y15, 320(AX)
+	VMOVUPS      Y15, 576(AX)
 	VXORPS       Y3, Y3, Y3
-	VMOVUPS      Y15, 352(AX)
-	MOVQ         weights_base+24(FP), R8
-	XORL         R9, R9
-	MOVQ         SI, R10
+	VMOVUPS      Y15, 608(AX)
+	MOVQ         weights_base+24(FP), R9
+	XORL         R10, R10
+	MOVQ         SI, R11
 
 stripA_norm:
-	VBROADCASTSS (R8)(R9*1), Y12
-	PREFETCHT0   4096(R10)
-	VMULPS       (R10), Y12, Y15
-	VFMADD231PS  (R10), Y15, Y0
-	VMULPS       32(R10), Y12, Y15
-	VFMADD231PS  32(R10), Y15, Y1
-	PREFETCHT0   4160(R10)
-	VMULPS       64(R10), Y12, Y15
-	VFMADD231PS  64(R10), Y15, Y2
-	VMULPS       96(R10), Y12, Y15
-	VFMADD231PS  96(R10), Y15, Y3
-	ADDQ         $0x00000080, R10
-	ADDQ         $0x04, R9
-	CMPQ         R9, DI
+	VBROADCASTSS (R9)(R10*1), Y12
+	PREFETCHT0   4096(R11)
+	VMULPS       (R11), Y12, Y15
+	VFMADD231PS  (R11), Y15, Y0
+	VMULPS       32(R11), Y12, Y15
+	VFMADD231PS  32(R11), Y15, Y1
+	PREFETCHT0   4160(R11)
+	VMULPS       64(R11), Y12, Y15
+	VFMADD231PS  64(R11), Y15, Y2
+	VMULPS       96(R11), Y12, Y15
+	VFMADD231PS  96(R11), Y15, Y3
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x04, R10
+	CMPQ         R10, DI
 	JB           stripA_norm
 	VMOVUPS      Y0, 768(AX)
 	VMOVUPS      Y1, 800(AX)
 	VMOVUPS      Y2, 832(AX)
 	VMOVUPS      Y3, 864(AX)
-	XORL         R8, R8
-	JMP          stripA_test
+
+stripA_begun:
+	JMP stripA_test
 
 stripA:
 	MOVQ         table_base+48(FP), R10
@@ -400,108 +404,100 @@ stripA_dot:
 	VMOVUPS      Y8, 512(R9)
 	VMINPS       Y4, Y0, Y0
 	VMINPS       Y8, Y0, Y0
-	VMINPS       256(AX), Y0, Y0
-	VMOVUPS      Y0, 256(AX)
+	VMINPS       512(AX), Y0, Y0
+	VMOVUPS      Y0, 512(AX)
 	VMOVUPS      Y1, 32(R9)
 	VMOVUPS      Y5, 288(R9)
 	VMOVUPS      Y9, 544(R9)
 	VMINPS       Y5, Y1, Y1
 	VMINPS       Y9, Y1, Y1
-	VMINPS       288(AX), Y1, Y1
-	VMOVUPS      Y1, 288(AX)
+	VMINPS       544(AX), Y1, Y1
+	VMOVUPS      Y1, 544(AX)
 	VMOVUPS      Y2, 64(R9)
 	VMOVUPS      Y6, 320(R9)
 	VMOVUPS      Y10, 576(R9)
 	VMINPS       Y6, Y2, Y2
 	VMINPS       Y10, Y2, Y2
-	VMINPS       320(AX), Y2, Y2
-	VMOVUPS      Y2, 320(AX)
+	VMINPS       576(AX), Y2, Y2
+	VMOVUPS      Y2, 576(AX)
 	VMOVUPS      Y3, 96(R9)
 	VMOVUPS      Y7, 352(R9)
 	VMOVUPS      Y11, 608(R9)
 	VMINPS       Y7, Y3, Y3
 	VMINPS       Y11, Y3, Y3
-	VMINPS       352(AX), Y3, Y3
-	VMOVUPS      Y3, 352(AX)
+	VMINPS       608(AX), Y3, Y3
+	VMOVUPS      Y3, 608(AX)
 	ADDQ         $0x00000003, R8
 
 stripA_test:
 	CMPQ         R8, BX
 	JL           stripA
-	VBROADCASTSS 1024(AX), Y4
-	VBROADCASTSS 1028(AX), Y5
-	VBROADCASTSS 1032(AX), Y6
+	VBROADCASTSS 1280(AX), Y4
+	VBROADCASTSS 1284(AX), Y5
+	VBROADCASTSS 1288(AX), Y6
 	VMOVAPS      Y6, Y7
 	VFMADD231PS  768(AX), Y5, Y7
-	VFMADD231PS  Y0, Y4, Y7
+	VFMADD231PS  512(AX), Y4, Y7
 	VMOVUPS      Y7, 256(AX)
-	VADDPS       768(AX), Y7, Y7
-	VMAXPS       512(AX), Y7, Y7
-	VMOVUPS      Y7, 512(AX)
 	VMOVAPS      Y6, Y7
 	VFMADD231PS  800(AX), Y5, Y7
-	VFMADD231PS  Y1, Y4, Y7
+	VFMADD231PS  544(AX), Y4, Y7
 	VMOVUPS      Y7, 288(AX)
-	VADDPS       800(AX), Y7, Y7
-	VMAXPS       544(AX), Y7, Y7
-	VMOVUPS      Y7, 544(AX)
 	VMOVAPS      Y6, Y7
 	VFMADD231PS  832(AX), Y5, Y7
-	VFMADD231PS  Y2, Y4, Y7
+	VFMADD231PS  576(AX), Y4, Y7
 	VMOVUPS      Y7, 320(AX)
-	VADDPS       832(AX), Y7, Y7
-	VMAXPS       576(AX), Y7, Y7
-	VMOVUPS      Y7, 576(AX)
 	VMOVAPS      Y6, Y7
 	VFMADD231PS  864(AX), Y5, Y7
-	VFMADD231PS  Y3, Y4, Y7
+	VFMADD231PS  608(AX), Y4, Y7
 	VMOVUPS      Y7, 352(AX)
-	VADDPS       864(AX), Y7, Y7
-	VMAXPS       608(AX), Y7, Y7
-	VMOVUPS      Y7, 608(AX)
 	MOVQ         tile_base+0(FP), SI
 	MOVQ         tile_len+8(FP), DI
 	SHLQ         $0x01, DI
 	MOVQ         DI, R8
 	SHRQ         $0x05, R8
 	ADDQ         DI, SI
-	MOVL         $0x7f800000, DI
-	VMOVD        DI, X15
+	MOVQ         from+96(FP), DI
+	TESTQ        DI, DI
+	JNZ          stripB_begun
+	MOVL         $0x7f800000, R9
+	VMOVD        R9, X15
 	VPBROADCASTD X15, Y15
 	VXORPS       Y0, Y0, Y0
-	VMOVUPS      Y15, 384(AX)
+	VMOVUPS      Y15, 640(AX)
 	VXORPS       Y1, Y1, Y1
-	VMOVUPS      Y15, 416(AX)
+	VMOVUPS      Y15, 672(AX)
 	VXORPS       Y2, Y2, Y2
-	VMOVUPS      Y15, 448(AX)
+	VMOVUPS      Y15, 704(AX)
 	VXORPS       Y3, Y3, Y3
-	VMOVUPS      Y15, 480(AX)
-	MOVQ         weights_base+24(FP), DI
-	XORL         R9, R9
-	MOVQ         SI, R10
+	VMOVUPS      Y15, 736(AX)
+	MOVQ         weights_base+24(FP), R9
+	XORL         R10, R10
+	MOVQ         SI, R11
 
 stripB_norm:
-	VBROADCASTSS (DI)(R9*1), Y12
-	PREFETCHT0   4096(R10)
-	VMULPS       (R10), Y12, Y15
-	VFMADD231PS  (R10), Y15, Y0
-	VMULPS       32(R10), Y12, Y15
-	VFMADD231PS  32(R10), Y15, Y1
-	PREFETCHT0   4160(R10)
-	VMULPS       64(R10), Y12, Y15
-	VFMADD231PS  64(R10), Y15, Y2
-	VMULPS       96(R10), Y12, Y15
-	VFMADD231PS  96(R10), Y15, Y3
-	ADDQ         $0x00000080, R10
-	ADDQ         $0x04, R9
-	CMPQ         R9, R8
+	VBROADCASTSS (R9)(R10*1), Y12
+	PREFETCHT0   4096(R11)
+	VMULPS       (R11), Y12, Y15
+	VFMADD231PS  (R11), Y15, Y0
+	VMULPS       32(R11), Y12, Y15
+	VFMADD231PS  32(R11), Y15, Y1
+	PREFETCHT0   4160(R11)
+	VMULPS       64(R11), Y12, Y15
+	VFMADD231PS  64(R11), Y15, Y2
+	VMULPS       96(R11), Y12, Y15
+	VFMADD231PS  96(R11), Y15, Y3
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x04, R10
+	CMPQ         R10, R8
 	JB           stripB_norm
 	VMOVUPS      Y0, 896(AX)
 	VMOVUPS      Y1, 928(AX)
 	VMOVUPS      Y2, 960(AX)
 	VMOVUPS      Y3, 992(AX)
-	XORL         DI, DI
-	JMP          stripB_test
+
+stripB_begun:
+	JMP stripB_test
 
 stripB:
 	MOVQ         table_base+48(FP), R10
@@ -565,78 +561,76 @@ stripB_dot:
 	VMOVUPS      Y8, 640(R9)
 	VMINPS       Y4, Y0, Y0
 	VMINPS       Y8, Y0, Y0
-	VMINPS       384(AX), Y0, Y0
-	VMOVUPS      Y0, 384(AX)
+	VMINPS       640(AX), Y0, Y0
+	VMOVUPS      Y0, 640(AX)
 	VMOVUPS      Y1, 160(R9)
 	VMOVUPS      Y5, 416(R9)
 	VMOVUPS      Y9, 672(R9)
 	VMINPS       Y5, Y1, Y1
 	VMINPS       Y9, Y1, Y1
-	VMINPS       416(AX), Y1, Y1
-	VMOVUPS      Y1, 416(AX)
+	VMINPS       672(AX), Y1, Y1
+	VMOVUPS      Y1, 672(AX)
 	VMOVUPS      Y2, 192(R9)
 	VMOVUPS      Y6, 448(R9)
 	VMOVUPS      Y10, 704(R9)
 	VMINPS       Y6, Y2, Y2
 	VMINPS       Y10, Y2, Y2
-	VMINPS       448(AX), Y2, Y2
-	VMOVUPS      Y2, 448(AX)
+	VMINPS       704(AX), Y2, Y2
+	VMOVUPS      Y2, 704(AX)
 	VMOVUPS      Y3, 224(R9)
 	VMOVUPS      Y7, 480(R9)
 	VMOVUPS      Y11, 736(R9)
 	VMINPS       Y7, Y3, Y3
 	VMINPS       Y11, Y3, Y3
-	VMINPS       480(AX), Y3, Y3
-	VMOVUPS      Y3, 480(AX)
+	VMINPS       736(AX), Y3, Y3
+	VMOVUPS      Y3, 736(AX)
 	ADDQ         $0x00000003, DI
 
 stripB_test:
 	CMPQ         DI, BX
 	JL           stripB
-	VBROADCASTSS 1024(AX), Y4
-	VBROADCASTSS 1028(AX), Y5
-	VBROADCASTSS 1032(AX), Y6
+	VBROADCASTSS 1280(AX), Y4
+	VBROADCASTSS 1284(AX), Y5
+	VBROADCASTSS 1288(AX), Y6
 	VMOVAPS      Y6, Y7
 	VFMADD231PS  896(AX), Y5, Y7
-	VFMADD231PS  Y0, Y4, Y7
+	VFMADD231PS  640(AX), Y4, Y7
 	VMOVUPS      Y7, 384(AX)
-	VADDPS       896(AX), Y7, Y7
-	VMAXPS       640(AX), Y7, Y7
-	VMOVUPS      Y7, 640(AX)
 	VMOVAPS      Y6, Y7
 	VFMADD231PS  928(AX), Y5, Y7
-	VFMADD231PS  Y1, Y4, Y7
+	VFMADD231PS  672(AX), Y4, Y7
 	VMOVUPS      Y7, 416(AX)
-	VADDPS       928(AX), Y7, Y7
-	VMAXPS       672(AX), Y7, Y7
-	VMOVUPS      Y7, 672(AX)
 	VMOVAPS      Y6, Y7
 	VFMADD231PS  960(AX), Y5, Y7
-	VFMADD231PS  Y2, Y4, Y7
+	VFMADD231PS  704(AX), Y4, Y7
 	VMOVUPS      Y7, 448(AX)
-	VADDPS       960(AX), Y7, Y7
-	VMAXPS       704(AX), Y7, Y7
-	VMOVUPS      Y7, 704(AX)
 	VMOVAPS      Y6, Y7
 	VFMADD231PS  992(AX), Y5, Y7
-	VFMADD231PS  Y3, Y4, Y7
+	VFMADD231PS  736(AX), Y4, Y7
 	VMOVUPS      Y7, 480(AX)
-	VADDPS       992(AX), Y7, Y7
-	VMAXPS       736(AX), Y7, Y7
-	VMOVUPS      Y7, 736(AX)
-	VMOVUPS      256(AX), Y8
-	VMOVUPS      288(AX), Y9
-	VMOVUPS      320(AX), Y10
-	VMOVUPS      352(AX), Y11
-	VMOVUPS      384(AX), Y12
-	VMOVUPS      416(AX), Y13
-	VMOVUPS      448(AX), Y14
-	VMOVUPS      480(AX), Y15
-	MOVQ         gaps+112(FP), SI
-	XORL         DI, DI
-	MOVQ         voters+120(FP), R8
-	XORL         R9, R9
-	JMP          gap_test
+	VZEROUPPER
+	RET
+
+// func voteAVX2(candidates []int32, lanes *int32, scores *float32, gaps *float32, voters *int32, old *int32) (changed uint64, voterCount int)
+// Requires: AVX, AVX2
+TEXT ·voteAVX2(SB), NOSPLIT, $0-80
+	MOVQ    lanes+24(FP), AX
+	MOVQ    scores+32(FP), CX
+	MOVQ    candidates_base+0(FP), DX
+	MOVQ    candidates_len+8(FP), BX
+	VMOVUPS 256(AX), Y8
+	VMOVUPS 288(AX), Y9
+	VMOVUPS 320(AX), Y10
+	VMOVUPS 352(AX), Y11
+	VMOVUPS 384(AX), Y12
+	VMOVUPS 416(AX), Y13
+	VMOVUPS 448(AX), Y14
+	VMOVUPS 480(AX), Y15
+	MOVQ    gaps+40(FP), SI
+	XORL    DI, DI
+	MOVQ    voters+48(FP), R8
+	XORL    R9, R9
+	JMP     gap_test
 
 gap:
 	IMUL3Q       $0x00000100, DI, R10
@@ -755,7 +749,7 @@ vote_test:
 	VMOVUPS   Y5, 160(AX)
 	VMOVUPS   Y6, 192(AX)
 	VMOVUPS   Y7, 224(AX)
-	MOVQ      old+128(FP), CX
+	MOVQ      old+56(FP), CX
 	XORL      DX, DX
 	VMOVDQU   (AX), Y0
 	VPCMPEQD  (CX), Y0, Y0
@@ -798,16 +792,16 @@ vote_test:
 	SHLQ      $0x38, AX
 	ORQ       AX, DX
 	NOTQ      DX
-	MOVQ      DX, changed+136(FP)
-	MOVQ      R9, voterCount+144(FP)
+	MOVQ      DX, changed+64(FP)
+	MOVQ      R9, voterCount+72(FP)
 	VZEROUPPER
 	RET
 
-// func screenAVX512(tile []float32, weights []float32, table []float32, candidates []int32, lanes *int32, scores *float32, gaps *float32, voters *int32, old *int32) (changed uint64, voterCount int)
-// Requires: AVX, AVX2, AVX512DQ, AVX512F, MMX+
-TEXT ·screenAVX512(SB), NOSPLIT, $0-152
-	MOVQ         lanes+96(FP), AX
-	MOVQ         scores+104(FP), CX
+// func scoreAVX512(tile []float32, weights []float32, table []float32, candidates []int32, from int, lanes *int32, scores *float32)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·scoreAVX512(SB), NOSPLIT, $0-120
+	MOVQ         lanes+104(FP), AX
+	MOVQ         scores+112(FP), CX
 	MOVQ         candidates_base+72(FP), DX
 	MOVQ         candidates_len+80(FP), BX
 	MOVQ         tile_base+0(FP), SI
@@ -815,45 +809,49 @@ TEXT ·screenAVX512(SB), NOSPLIT, $0-152
 	SHLQ         $0x01, DI
 	MOVQ         DI, R8
 	SHRQ         $0x05, R8
-	MOVL         $0x7f800000, R9
-	VMOVD        R9, X15
+	MOVQ         from+96(FP), R9
+	TESTQ        R9, R9
+	JNZ          stripA_begun
+	MOVL         $0x7f800000, R10
+	VMOVD        R10, X15
 	VPBROADCASTD X15, Z15
 	VXORPS       Y0, Y0, Y0
-	VMOVUPS      Z15, 256(AX)
+	VMOVUPS      Z15, 512(AX)
 	VXORPS       Y1, Y1, Y1
-	VMOVUPS      Z15, 320(AX)
+	VMOVUPS      Z15, 576(AX)
 	VXORPS       Y2, Y2, Y2
-	VMOVUPS      Z15, 384(AX)
+	VMOVUPS      Z15, 640(AX)
 	VXORPS       Y3, Y3, Y3
-	VMOVUPS      Z15, 448(AX)
-	MOVQ         weights_base+24(FP), R9
-	XORL         R10, R10
-	MOVQ         SI, R11
+	VMOVUPS      Z15, 704(AX)
+	MOVQ         weights_base+24(FP), R10
+	XORL         R11, R11
+	MOVQ         SI, R12
 
 stripA_norm:
-	VBROADCASTSS (R9)(R10*1), Z12
-	PREFETCHT0   4096(R11)
-	VMULPS       (R11), Z12, Z15
-	VFMADD231PS  (R11), Z15, Z0
-	PREFETCHT0   4160(R11)
-	VMULPS       64(R11), Z12, Z15
-	VFMADD231PS  64(R11), Z15, Z1
-	PREFETCHT0   4096(R11)(DI*1)
-	VMULPS       (R11)(DI*1), Z12, Z15
-	VFMADD231PS  (R11)(DI*1), Z15, Z2
-	PREFETCHT0   4160(R11)(DI*1)
-	VMULPS       64(R11)(DI*1), Z12, Z15
-	VFMADD231PS  64(R11)(DI*1), Z15, Z3
-	ADDQ         $0x00000080, R11
-	ADDQ         $0x04, R10
-	CMPQ         R10, R8
+	VBROADCASTSS (R10)(R11*1), Z12
+	PREFETCHT0   4096(R12)
+	VMULPS       (R12), Z12, Z15
+	VFMADD231PS  (R12), Z15, Z0
+	PREFETCHT0   4160(R12)
+	VMULPS       64(R12), Z12, Z15
+	VFMADD231PS  64(R12), Z15, Z1
+	PREFETCHT0   4096(R12)(DI*1)
+	VMULPS       (R12)(DI*1), Z12, Z15
+	VFMADD231PS  (R12)(DI*1), Z15, Z2
+	PREFETCHT0   4160(R12)(DI*1)
+	VMULPS       64(R12)(DI*1), Z12, Z15
+	VFMADD231PS  64(R12)(DI*1), Z15, Z3
+	ADDQ         $0x00000080, R12
+	ADDQ         $0x04, R11
+	CMPQ         R11, R8
 	JB           stripA_norm
 	VMOVUPS      Z0, 768(AX)
 	VMOVUPS      Z1, 832(AX)
 	VMOVUPS      Z2, 896(AX)
 	VMOVUPS      Z3, 960(AX)
-	XORL         R9, R9
-	JMP          stripA_test
+
+stripA_begun:
+	JMP stripA_test
 
 stripA:
 	MOVQ         table_base+48(FP), R11
@@ -917,74 +915,72 @@ stripA_dot:
 	VMOVUPS      Z8, 512(R10)
 	VMINPS       Z4, Z0, Z0
 	VMINPS       Z8, Z0, Z0
-	VMINPS       256(AX), Z0, Z0
-	VMOVUPS      Z0, 256(AX)
+	VMINPS       512(AX), Z0, Z0
+	VMOVUPS      Z0, 512(AX)
 	VMOVUPS      Z1, 64(R10)
 	VMOVUPS      Z5, 320(R10)
 	VMOVUPS      Z9, 576(R10)
 	VMINPS       Z5, Z1, Z1
 	VMINPS       Z9, Z1, Z1
-	VMINPS       320(AX), Z1, Z1
-	VMOVUPS      Z1, 320(AX)
+	VMINPS       576(AX), Z1, Z1
+	VMOVUPS      Z1, 576(AX)
 	VMOVUPS      Z2, 128(R10)
 	VMOVUPS      Z6, 384(R10)
 	VMOVUPS      Z10, 640(R10)
 	VMINPS       Z6, Z2, Z2
 	VMINPS       Z10, Z2, Z2
-	VMINPS       384(AX), Z2, Z2
-	VMOVUPS      Z2, 384(AX)
+	VMINPS       640(AX), Z2, Z2
+	VMOVUPS      Z2, 640(AX)
 	VMOVUPS      Z3, 192(R10)
 	VMOVUPS      Z7, 448(R10)
 	VMOVUPS      Z11, 704(R10)
 	VMINPS       Z7, Z3, Z3
 	VMINPS       Z11, Z3, Z3
-	VMINPS       448(AX), Z3, Z3
-	VMOVUPS      Z3, 448(AX)
+	VMINPS       704(AX), Z3, Z3
+	VMOVUPS      Z3, 704(AX)
 	ADDQ         $0x00000003, R9
 
 stripA_test:
 	CMPQ         R9, BX
 	JL           stripA
-	VBROADCASTSS 1024(AX), Z4
-	VBROADCASTSS 1028(AX), Z5
-	VBROADCASTSS 1032(AX), Z6
+	VBROADCASTSS 1280(AX), Z4
+	VBROADCASTSS 1284(AX), Z5
+	VBROADCASTSS 1288(AX), Z6
 	VMOVAPS      Z6, Z7
 	VFMADD231PS  768(AX), Z5, Z7
-	VFMADD231PS  Z0, Z4, Z7
+	VFMADD231PS  512(AX), Z4, Z7
 	VMOVUPS      Z7, 256(AX)
-	VADDPS       768(AX), Z7, Z7
-	VMAXPS       512(AX), Z7, Z7
-	VMOVUPS      Z7, 512(AX)
 	VMOVAPS      Z6, Z7
 	VFMADD231PS  832(AX), Z5, Z7
-	VFMADD231PS  Z1, Z4, Z7
+	VFMADD231PS  576(AX), Z4, Z7
 	VMOVUPS      Z7, 320(AX)
-	VADDPS       832(AX), Z7, Z7
-	VMAXPS       576(AX), Z7, Z7
-	VMOVUPS      Z7, 576(AX)
 	VMOVAPS      Z6, Z7
 	VFMADD231PS  896(AX), Z5, Z7
-	VFMADD231PS  Z2, Z4, Z7
+	VFMADD231PS  640(AX), Z4, Z7
 	VMOVUPS      Z7, 384(AX)
-	VADDPS       896(AX), Z7, Z7
-	VMAXPS       640(AX), Z7, Z7
-	VMOVUPS      Z7, 640(AX)
 	VMOVAPS      Z6, Z7
 	VFMADD231PS  960(AX), Z5, Z7
-	VFMADD231PS  Z3, Z4, Z7
+	VFMADD231PS  704(AX), Z4, Z7
 	VMOVUPS      Z7, 448(AX)
-	VADDPS       960(AX), Z7, Z7
-	VMAXPS       704(AX), Z7, Z7
-	VMOVUPS      Z7, 704(AX)
-	VMOVUPS      256(AX), Z8
-	VMOVUPS      320(AX), Z9
-	VMOVUPS      384(AX), Z10
-	VMOVUPS      448(AX), Z11
-	MOVQ         gaps+112(FP), SI
-	XORL         DI, DI
-	MOVQ         voters+120(FP), R8
-	XORL         R9, R9
-	JMP          gap_test
+	VZEROUPPER
+	RET
+
+// func voteAVX512(candidates []int32, lanes *int32, scores *float32, gaps *float32, voters *int32, old *int32) (changed uint64, voterCount int)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F
+TEXT ·voteAVX512(SB), NOSPLIT, $0-80
+	MOVQ    lanes+24(FP), AX
+	MOVQ    scores+32(FP), CX
+	MOVQ    candidates_base+0(FP), DX
+	MOVQ    candidates_len+8(FP), BX
+	VMOVUPS 256(AX), Z8
+	VMOVUPS 320(AX), Z9
+	VMOVUPS 384(AX), Z10
+	VMOVUPS 448(AX), Z11
+	MOVQ    gaps+40(FP), SI
+	XORL    DI, DI
+	MOVQ    voters+48(FP), R8
+	XORL    R9, R9
+	JMP     gap_test
 
 gap:
 	IMUL3Q        $0x00000100, DI, R10
@@ -1065,7 +1061,7 @@ vote_test:
 	VMOVUPS   Z1, 64(AX)
 	VMOVUPS   Z2, 128(AX)
 	VMOVUPS   Z3, 192(AX)
-	MOVQ      old+128(FP), CX
+	MOVQ      old+56(FP), CX
 	XORL      DX, DX
 	VMOVDQU   (AX), Y0
 	VPCMPEQD  (CX), Y0, Y0
@@ -1108,63 +1104,207 @@ vote_test:
 	SHLQ      $0x38, AX
 	ORQ       AX, DX
 	NOTQ      DX
-	MOVQ      DX, changed+136(FP)
-	MOVQ      R9, voterCount+144(FP)
+	MOVQ      DX, changed+64(FP)
+	MOVQ      R9, voterCount+72(FP)
 	VZEROUPPER
 	RET
 
-// func spendAVX2(slack []float32, drift []float32, wear float32, places *byte, spent []int32) int
-// Requires: AVX, AVX2, POPCNT, SSE
+// func growthAVX2(lanes *int32, radii *float32) float32
+// Requires: AVX, AVX2, SSE
+TEXT ·growthAVX2(SB), NOSPLIT, $0-20
+	MOVQ    lanes+0(FP), AX
+	MOVQ    radii+8(FP), CX
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS 256(AX), Y1
+	VADDPS  768(AX), Y1, Y1
+	VSQRTPS Y1, Y1
+	VSUBPS  (CX), Y1, Y1
+	VMAXPS  Y1, Y0, Y1
+	VMOVUPS 288(AX), Y2
+	VADDPS  800(AX), Y2, Y2
+	VSQRTPS Y2, Y2
+	VSUBPS  32(CX), Y2, Y2
+	VMAXPS  Y2, Y0, Y2
+	VPMAXUD Y2, Y1, Y1
+	VMOVUPS 320(AX), Y2
+	VADDPS  832(AX), Y2, Y2
+	VSQRTPS Y2, Y2
+	VSUBPS  64(CX), Y2, Y2
+	VMAXPS  Y2, Y0, Y2
+	VPMAXUD Y2, Y1, Y1
+	VMOVUPS 352(AX), Y2
+	VADDPS  864(AX), Y2, Y2
+	VSQRTPS Y2, Y2
+	VSUBPS  96(CX), Y2, Y2
+	VMAXPS  Y2, Y0, Y2
+	VPMAXUD Y2, Y1, Y1
+	VMOVUPS 384(AX), Y2
+	VADDPS  896(AX), Y2, Y2
+	VSQRTPS Y2, Y2
+	VSUBPS  128(CX), Y2, Y2
+	VMAXPS  Y2, Y0, Y2
+	VPMAXUD Y2, Y1, Y1
+	VMOVUPS 416(AX), Y2
+	VADDPS  928(AX), Y2, Y2
+	VSQRTPS Y2, Y2
+	VSUBPS  160(CX), Y2, Y2
+	VMAXPS  Y2, Y0, Y2
+	VPMAXUD Y2, Y1, Y1
+	VMOVUPS 448(AX), Y2
+	VADDPS  960(AX), Y2, Y2
+	VSQRTPS Y2, Y2
+	VSUBPS  192(CX), Y2, Y2
+	VMAXPS  Y2, Y0, Y2
+	VPMAXUD Y2, Y1, Y1
+	VMOVUPS 480(AX), Y2
+	VADDPS  992(AX), Y2, Y2
+	VSQRTPS Y2, Y2
+	VSUBPS  224(CX), Y2, Y2
+	VMAXPS  Y2, Y0, Y2
+	VPMAXUD Y2, Y1, Y1
+	VPERMQ  $0x4e, Y1, Y0
+	VPMAXUD Y0, Y1, Y1
+	VPSHUFD $0x4e, Y1, Y0
+	VPMAXUD Y0, Y1, Y1
+	VPSHUFD $0xb1, Y1, Y0
+	VPMAXUD Y0, Y1, Y1
+	VZEROUPPER
+	MOVSS   X1, ret+16(FP)
+	RET
+
+// func measureAVX2(lanes *int32, radii *float32)
+// Requires: AVX, AVX2
+TEXT ·measureAVX2(SB), NOSPLIT, $0-16
+	MOVQ    lanes+0(FP), AX
+	MOVQ    radii+8(FP), CX
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS 512(AX), Y1
+	VMOVUPS 256(AX), Y3
+	VSUBPS  Y1, Y3, Y2
+	VADDPS  768(AX), Y1, Y1
+	VSUBPS  Y2, Y1, Y1
+	VMAXPS  Y1, Y0, Y1
+	VSQRTPS Y1, Y1
+	VMOVUPS Y1, (CX)
+	VADDPS  768(AX), Y3, Y3
+	VPMAXUD 1024(AX), Y3, Y3
+	VMOVUPS Y3, 1024(AX)
+	VMOVUPS 544(AX), Y1
+	VMOVUPS 288(AX), Y3
+	VSUBPS  Y1, Y3, Y2
+	VADDPS  800(AX), Y1, Y1
+	VSUBPS  Y2, Y1, Y1
+	VMAXPS  Y1, Y0, Y1
+	VSQRTPS Y1, Y1
+	VMOVUPS Y1, 32(CX)
+	VADDPS  800(AX), Y3, Y3
+	VPMAXUD 1056(AX), Y3, Y3
+	VMOVUPS Y3, 1056(AX)
+	VMOVUPS 576(AX), Y1
+	VMOVUPS 320(AX), Y3
+	VSUBPS  Y1, Y3, Y2
+	VADDPS  832(AX), Y1, Y1
+	VSUBPS  Y2, Y1, Y1
+	VMAXPS  Y1, Y0, Y1
+	VSQRTPS Y1, Y1
+	VMOVUPS Y1, 64(CX)
+	VADDPS  832(AX), Y3, Y3
+	VPMAXUD 1088(AX), Y3, Y3
+	VMOVUPS Y3, 1088(AX)
+	VMOVUPS 608(AX), Y1
+	VMOVUPS 352(AX), Y3
+	VSUBPS  Y1, Y3, Y2
+	VADDPS  864(AX), Y1, Y1
+	VSUBPS  Y2, Y1, Y1
+	VMAXPS  Y1, Y0, Y1
+	VSQRTPS Y1, Y1
+	VMOVUPS Y1, 96(CX)
+	VADDPS  864(AX), Y3, Y3
+	VPMAXUD 1120(AX), Y3, Y3
+	VMOVUPS Y3, 1120(AX)
+	VMOVUPS 640(AX), Y1
+	VMOVUPS 384(AX), Y3
+	VSUBPS  Y1, Y3, Y2
+	VADDPS  896(AX), Y1, Y1
+	VSUBPS  Y2, Y1, Y1
+	VMAXPS  Y1, Y0, Y1
+	VSQRTPS Y1, Y1
+	VMOVUPS Y1, 128(CX)
+	VADDPS  896(AX), Y3, Y3
+	VPMAXUD 1152(AX), Y3, Y3
+	VMOVUPS Y3, 1152(AX)
+	VMOVUPS 672(AX), Y1
+	VMOVUPS 416(AX), Y3
+	VSUBPS  Y1, Y3, Y2
+	VADDPS  928(AX), Y1, Y1
+	VSUBPS  Y2, Y1, Y1
+	VMAXPS  Y1, Y0, Y1
+	VSQRTPS Y1, Y1
+	VMOVUPS Y1, 160(CX)
+	VADDPS  928(AX), Y3, Y3
+	VPMAXUD 1184(AX), Y3, Y3
+	VMOVUPS Y3, 1184(AX)
+	VMOVUPS 704(AX), Y1
+	VMOVUPS 448(AX), Y3
+	VSUBPS  Y1, Y3, Y2
+	VADDPS  960(AX), Y1, Y1
+	VSUBPS  Y2, Y1, Y1
+	VMAXPS  Y1, Y0, Y1
+	VSQRTPS Y1, Y1
+	VMOVUPS Y1, 192(CX)
+	VADDPS  960(AX), Y3, Y3
+	VPMAXUD 1216(AX), Y3, Y3
+	VMOVUPS Y3, 1216(AX)
+	VMOVUPS 736(AX), Y1
+	VMOVUPS 480(AX), Y3
+	VSUBPS  Y1, Y3, Y2
+	VADDPS  992(AX), Y1, Y1
+	VSUBPS  Y2, Y1, Y1
+	VMAXPS  Y1, Y0, Y1
+	VSQRTPS Y1, Y1
+	VMOVUPS Y1, 224(CX)
+	VADDPS  992(AX), Y3, Y3
+	VPMAXUD 1248(AX), Y3, Y3
+	VMOVUPS Y3, 1248(AX)
+	VZEROUPPER
+	RET
+
+// func spendAVX2(slack []float32, drift []float32, common float32, wear float32, places *byte, spent []int32) int
+// Requires: AVX, AVX2, POPCNT
 TEXT ·spendAVX2(SB), NOSPLIT, $0-96
-	MOVSS        wear+48(FP), X0
-	VBROADCASTSS X0, Y0
+	VBROADCASTSS common+48(FP), Y0
+	VBROADCASTSS wear+52(FP), Y1
 	MOVQ         slack_base+0(FP), AX
 	MOVQ         slack_len+8(FP), CX
 	MOVQ         drift_base+24(FP), DX
 	MOVQ         spent_base+64(FP), BX
 	MOVQ         places+56(FP), SI
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	XORL         DI, DI
-	JMP          common_test
-
-common:
-	VMOVUPS (AX)(DI*4), Y4
-	VCMPPS  $0x1a, Y3, Y4, Y4
-	VANDPS  (DX)(DI*4), Y4, Y4
-	VPMAXUD Y4, Y1, Y1
-	ADDQ    $0x00000008, DI
-
-common_test:
-	CMPQ         DI, CX
-	JL           common
-	VPERMQ       $0x4e, Y1, Y4
-	VPMAXUD      Y4, Y1, Y1
-	VPSHUFD      $0x4e, Y1, Y4
-	VPMAXUD      Y4, Y1, Y1
-	VPSHUFD      $0xb1, Y1, Y4
-	VPMAXUD      Y4, Y1, Y1
-	MOVQ         $0x0000000800000008, DI
+	MOVQ         $0x7f8000007f800000, DI
 	VMOVQ        DI, X4
 	VPBROADCASTQ X4, Y4
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	MOVQ         $0x0000000800000008, DI
+	VMOVQ        DI, X5
+	VPBROADCASTQ X5, Y5
 	XORL         DI, DI
 	XORL         R8, R8
 	JMP          centroids_test
 
 centroids:
-	VMULPS    (AX)(DI*4), Y0, Y5
-	VADDPS    (DX)(DI*4), Y1, Y6
-	VSUBPS    Y6, Y5, Y5
-	VMOVUPS   Y5, (AX)(DI*4)
-	VCMPPS    $0x1a, Y3, Y5, Y5
-	VMOVMSKPS Y5, R9
-	VPMOVZXBD (SI)(R9*8), Y5
-	VPADDD    Y2, Y5, Y5
-	VMOVDQU   Y5, (BX)(R8*4)
+	VMULPS    (AX)(DI*4), Y1, Y6
+	VADDPS    (DX)(DI*4), Y0, Y7
+	VSUBPS    Y7, Y6, Y6
+	VCMPPS    $0x1a, Y3, Y6, Y7
+	VBLENDVPS Y7, Y4, Y6, Y6
+	VMOVUPS   Y6, (AX)(DI*4)
+	VMOVMSKPS Y7, R9
+	VPMOVZXBD (SI)(R9*8), Y6
+	VPADDD    Y2, Y6, Y6
+	VMOVDQU   Y6, (BX)(R8*4)
 	POPCNTQ   R9, R9
 	ADDQ      R9, R8
-	VPADDD    Y4, Y2, Y2
+	VPADDD    Y5, Y2, Y2
 	ADDQ      $0x00000008, DI
 
 centroids_test:
@@ -1175,10 +1315,9 @@ centroids_test:
 	RET
 
 // func slackenAVX2(gaps []float32, discount float32, reach *float32)
-// Requires: AVX, AVX2, SSE
+// Requires: AVX, AVX2
 TEXT ·slackenAVX2(SB), NOSPLIT, $0-40
-	MOVSS        discount+24(FP), X0
-	VBROADCASTSS X0, Y0
+	VBROADCASTSS discount+24(FP), Y0
 	MOVQ         gaps_base+0(FP), AX
 	MOVQ         gaps_len+8(FP), CX
 	MOVQ         reach+32(FP), DX

@@ -4,4 +4,4 @@ package simd
 
 func accelerated() []kernels { return nil }
 
-func acceleratedScreens() []ScreenKernel { return nil }
+func acceleratedScreens() []*ScreenKernel { return nil }

@@ -16,132 +16,130 @@ const Vote = 1 << 16
 
 // A Screen finds, in float32, the centroids that may be the nearest to each point of a tile.
 //
-// A centroid's score is |c|² − 2p·c. The centroid votes for a point if its score is below the point's threshold, which is
-// Gain × the lowest score + Margin × |p|² + Floor. Unlike the other kernels, screens round differently from each other:
-// the threshold allows for that.
+// A centroid's score is |c|² − 2p·c. It votes for a point if that is below the point's threshold, which is Gain × the
+// lowest score + Margin × |p|² + Floor. Unlike the other kernels, screens round differently from each other: the
+// threshold allows for that.
+//
+// A span of tiles can have a slack for each centroid: how much farther it is, at least, from each point than the point's
+// radius, which is at most its distance from the nearest. A centroid with slack is passed over.
 type Screen struct {
 	// The assembly finds the fields up to Floor by their offsets.
 	Votes               [Tile]int32   // of the last tile
 	Thresholds          [Tile]float32 // of the last tile
-	Reach               [Tile]float32 // the greatest threshold + |p|² since the candidates were chosen
-	_                   [Tile]float32 // |p|²
+	lowest, norms       [Tile]float32
+	reach               [Tile]float32 // the span's greatest threshold + |p|²
 	Gain, Margin, Floor float32
 
-	Dims       int
-	Weights    []float32 // by feature, in |p|²
-	Table      []float32 // for each centroid, |c|² and then −2c
 	Candidates []int32
+	Scores     [][Tile]float32 // of the last tile, by candidate
+	Voters     []int32         // the places among the candidates of those that voted in the last tile
 
-	Scores [][Tile]float32 // of the last tile, by candidate
-	Voters []int32         // the places among the candidates of those that voted in the last tile
-	Gaps   []float32       // each candidate's least score − threshold since it was chosen, or anything negative if it voted
-
-	kernel ScreenKernel
+	kernel         *ScreenKernel
+	weights, table []float32
+	gaps           []float32 // each candidate's least score − threshold in the span, or anything negative if it voted
+	slack, still   []float32
+	taken          float32 // from the slack for the growth of radii, or -1 before the span's first tile
 }
 
-// A ScreenKernel is one implementation of Screen.Run.
+// A ScreenKernel is one implementation of a Screen's loops.
 type ScreenKernel struct {
 	Name string
-	run  func(s *Screen, tile []float32, votes *[Tile]int32) (changed uint64, voters int)
+	// score scores the candidates from a place on, and sets the thresholds.
+	score func(s *Screen, tile []float32, from int)
+	// vote sets the votes, and lowers the gaps. It returns a bit for each vote that differs from old.
+	vote func(s *Screen, old *[Tile]int32) (changed uint64, voters int)
+	// growth returns the most by which a point's distance from the nearest candidate may pass its radius.
+	growth func(s *Screen, radii *[Tile]float32) float32
+	// measure sets the radii, and raises the reach.
+	measure func(s *Screen, radii *[Tile]float32)
+	// spend takes each centroid's drift and a common one from its slack. It lists those with none left, and gives them
+	// an infinite one.
+	spend func(slack, drift []float32, common float32, spent []int32) int
+	// slacken turns the gaps, which are between squares, into slack.
+	slacken func(gaps []float32, reach *[Tile]float32)
 }
 
 // ScreenKernels lists what this processor can run, best first.
-var ScreenKernels = append(acceleratedScreens(), ScreenKernel{"go", screenGo})
+var ScreenKernels = append(acceleratedScreens(), &portableScreen)
 
-// Reset prepares the screen for a table of k centroids.
-func (s *Screen) Reset(kernel ScreenKernel, weights, table []float32) {
-	dims := len(weights)
-	room := len(table)/(dims+1) + 8 // kernels take several candidates at a time
-	s.kernel, s.Dims, s.Weights, s.Table = kernel, dims, weights, table
-	s.Scores, s.Gaps = slices.Grow(s.Scores[:0], room)[:room], slices.Grow(s.Gaps[:0], room)
+// Reset prepares the screen for some centroids. The table has |c|² and then −2c for each, and weights scale the terms
+// of |p|².
+func (s *Screen) Reset(kernel *ScreenKernel, weights, table []float32) {
+	room := len(table)/(len(weights)+1) + 16 // kernels take several candidates at a time
+	s.kernel, s.weights, s.table = kernel, weights, table
+	s.Scores, s.gaps, s.still = slices.Grow(s.Scores[:0], room)[:room], slices.Grow(s.gaps[:0], room), slices.Grow(s.still[:0], room)
 	s.Candidates, s.Voters = slices.Grow(s.Candidates[:0], room), slices.Grow(s.Voters[:0], room)
 }
 
-// ChooseAll makes every centroid a candidate.
-func (s *Screen) ChooseAll() {
-	s.Candidates = s.Candidates[:len(s.Table)/(s.Dims+1)]
-	for c := range s.Candidates {
-		s.Candidates[c] = int32(c)
+// Begin starts a span. Its slack, which is nil if it has none, and the centroids' drift since the last round are padded to
+// a multiple of 8. Without drift, the slack is made anew.
+func (s *Screen) Begin(slack, drift []float32) {
+	s.slack, s.taken, s.reach, s.Candidates, s.gaps = slack, -1, [Tile]float32{}, s.Candidates[:0], s.gaps[:0]
+	if drift != nil {
+		s.spend(drift, 0)
+		return
 	}
-	s.begin()
-}
-
-// Choose takes from each centroid's slack its own drift, and the greatest drift of those that had none left. Those that
-// have none now are the candidates. The slices are padded to a multiple of 8.
-func (s *Screen) Choose(slack, drift []float32) {
-	s.Candidates = s.Candidates[:best.spend(slack, drift[:len(slack)], s.Candidates[:len(slack)])]
-	s.begin()
-}
-
-// Renew sets the slack of the candidates: how much farther each is, at least, from every point since they were chosen
-// than the point's nearest centroid. A candidate that voted has none.
-func (s *Screen) Renew(slack []float32) {
-	best.slacken(s.Gaps[:(len(s.Gaps)+7)&^7], &s.Reach)
-	for i, c := range s.Candidates {
-		slack[c] = s.Gaps[i]
+	for c := range len(s.table) / (len(s.weights) + 1) {
+		s.Candidates = append(s.Candidates, int32(c))
 	}
-}
-
-func (s *Screen) begin() {
-	n := len(s.Candidates)
-	s.Gaps, s.Reach = s.Gaps[:n], [Tile]float32{}
-	for i := range s.Gaps {
-		s.Gaps[i] = math.MaxFloat32
+	for c := range slack {
+		slack[c] = float32(math.Inf(1))
 	}
-	_ = append(s.Candidates, s.Candidates[0], s.Candidates[0])
+	s.admit()
 }
 
-// Run screens a tile, and returns a bit for each point whose votes differ from the given ones.
-func (s *Screen) Run(tile []float32, votes *[Tile]int32) uint64 {
-	changed, voters := s.kernel.run(s, tile[:s.Dims*Tile], votes)
+func (s *Screen) spend(drift []float32, common float32) {
+	old := len(s.Candidates)
+	s.Candidates = s.Candidates[:old+s.kernel.spend(s.slack, drift[:len(s.slack)], common, s.Candidates[old:old+8])]
+	s.admit()
+}
+
+// admit readies new candidates. One that the span's earlier tiles did not measure gets no slack.
+func (s *Screen) admit() {
+	gap, old, n := float32(math.MaxFloat32), len(s.gaps), len(s.Candidates)
+	if s.taken >= 0 {
+		gap = 0
+	}
+	s.gaps = s.gaps[:n]
+	for i := old; i < n; i++ {
+		s.gaps[i] = gap
+	}
+	padding := s.Candidates[n : n+2]
+	padding[0], padding[1] = s.Candidates[0], s.Candidates[0]
+}
+
+// Run screens a tile, and returns a bit for each point whose votes differ from the given ones. If the span has slack,
+// the radii are read and renewed.
+func (s *Screen) Run(tile []float32, votes *[Tile]int32, radii *[Tile]float32) uint64 {
+	tile = tile[:len(s.weights)*Tile]
+	s.kernel.score(s, tile, 0)
+	if s.slack != nil {
+		growth, scored := s.kernel.growth(s, radii), len(s.Candidates)
+		if !(growth < 1e30) {
+			growth = 1e30
+		}
+		if growth > s.taken {
+			s.spend(s.still[:len(s.slack)], (growth-max(s.taken, 0))*(2-wear))
+			s.taken = growth
+		}
+		if len(s.Candidates) > scored {
+			s.kernel.score(s, tile, scored)
+		}
+		s.kernel.measure(s, radii)
+	}
+	changed, voters := s.kernel.vote(s, votes)
 	s.Voters = s.Voters[:voters]
 	return changed
 }
 
-func screenGo(s *Screen, tile []float32, votes *[Tile]int32) (changed uint64, voters int) {
+// End ends a span, and renews the slack of its candidates.
+func (s *Screen) End() {
+	if s.slack == nil {
+		return
+	}
+	s.kernel.slacken(s.gaps[:(len(s.gaps)+7)&^7], &s.reach)
+	slack, gaps := s.slack, s.gaps[:len(s.Candidates)]
 	for i, c := range s.Candidates {
-		row := s.Table[int(c)*(s.Dims+1):][:s.Dims+1]
-		for lane := 0; lane < Tile; lane += 4 {
-			a, b, c, d, at := row[0], row[0], row[0], row[0], lane/Strip*Strip*s.Dims+lane%Strip
-			for _, x := range row[1:] {
-				p := tile[at : at+4 : at+4]
-				a, b, c, d, at = a+x*p[0], b+x*p[1], c+x*p[2], d+x*p[3], at+Strip
-			}
-			*(*[4]float32)(s.Scores[i][lane:]) = [4]float32{a, b, c, d}
-		}
+		slack[c] = gaps[i]
 	}
-	for lane := range Tile {
-		norm, lowest := float32(0), float32(math.Inf(1))
-		for d := range s.Dims {
-			x := tile[(lane/Strip*s.Dims+d)*Strip+lane%Strip]
-			norm += x * s.Weights[d] * x
-		}
-		for i := range s.Candidates {
-			if score := s.Scores[i][lane]; score < lowest {
-				lowest = score
-			}
-		}
-		s.Thresholds[lane], s.Votes[lane] = s.Gain*lowest+(s.Margin*norm+s.Floor), 0
-		s.Reach[lane] = max(s.Reach[lane], s.Thresholds[lane]+norm)
-	}
-	s.Voters = s.Voters[:0]
-	for i, c := range s.Candidates {
-		gap := float32(math.MaxFloat32)
-		for lane, score := range &s.Scores[i] {
-			if above := score - s.Thresholds[lane]; !(above >= 0) {
-				s.Votes[lane], gap = s.Votes[lane]+Vote+c, -1
-			} else if above < gap {
-				gap = above
-			}
-		}
-		if s.Gaps[i] = min(s.Gaps[i], gap); gap < 0 {
-			s.Voters = append(s.Voters, int32(i))
-		}
-	}
-	for lane, vote := range votes {
-		if vote != s.Votes[lane] {
-			changed |= 1 << lane
-		}
-	}
-	return changed, len(s.Voters)
 }

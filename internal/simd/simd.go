@@ -14,11 +14,9 @@ type kernels struct {
 	index    func(buf []byte, delimiter, newline byte, separators, stops []uint32) (int, int)
 	decimals func(cells text.Cells, out []float64)
 	arcs     func(lat, lon []float64, out []int64)
-	spend    func(slack, drift []float32, spent []int32) int
-	slacken  func(gaps []float32, reach *[Tile]float32)
 }
 
-var portable = kernels{"go", indexGo, decimalsGo, arcsGo, spendGo, slackenGo}
+var portable = kernels{"go", indexGo, decimalsGo, arcsGo}
 
 // available lists what this processor can run, best first.
 var available = append(accelerated(), portable)

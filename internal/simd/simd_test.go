@@ -89,39 +89,3 @@ func TestArcsGiveTheSameBitsAsArc(t *testing.T) {
 		}
 	})
 }
-
-func TestSlack(t *testing.T) {
-	eachKernel(t, func(t *testing.T, k kernels, rng *rand.Rand) {
-		for range 300 {
-			random := func(n int, least float32) []float32 {
-				v := make([]float32, n)
-				for i := range v {
-					v[i] = least + rng.Float32()
-				}
-				return v
-			}
-			n := 8 * (1 + rng.IntN(5))
-			gaps, drift, reach := random(n, -0.1), random(n, 0), [Tile]float32(random(Tile, 1))
-			slack, twin := slices.Clone(gaps), slices.Clone(gaps)
-			k.slacken(slack, &reach)
-			slackenGo(twin, &reach)
-			square := float64(slices.Max(reach[:]))
-			var common float32
-			for c, gap := range gaps {
-				if want := math.Sqrt(square+float64(gap)) - math.Sqrt(square); slack[c] != twin[c] || !(float64(slack[c])/want < 1 && float64(slack[c])/want > 0.99) {
-					t.Fatalf("a gap of %v gives %v, and not just under %v", gap, slack[c], want)
-				}
-				if drift[c] /= 8; gap <= 0 {
-					common = max(common, drift[c])
-				}
-			}
-			spent := make([]int32, n)
-			spent = spent[:k.spend(slack, drift, spent)]
-			for c, left := range slack {
-				if want := twin[c] - drift[c] - common; math.Abs(float64(left-want)) > 1e-6 || slices.Contains(spent, int32(c)) != (left <= 0) {
-					t.Fatalf("centroid %d has %v left, and not %v; the spent ones are %v", c, left, want, spent)
-				}
-			}
-		}
-	})
-}

@@ -20,12 +20,13 @@ const (
 const (
 	votesAt = iota * tileBytes
 	thresholdsAt
-	reachAt
+	lowestAt
 	normsAt
+	reachAt
 	constantsAt // gain, margin and floor
 )
 
-// A screener writes Screen.Run for one width of vector. It names its vector registers, since it needs all sixteen.
+// A screener writes the main loops of a Screen for one width of vector. It names its vector registers, since it needs all sixteen.
 type screener struct {
 	width int // bytes
 	v     []reg.VecPhysical
@@ -36,14 +37,20 @@ type screener struct {
 var ymm = []reg.VecPhysical{reg.Y0, reg.Y1, reg.Y2, reg.Y3, reg.Y4, reg.Y5, reg.Y6, reg.Y7, reg.Y8, reg.Y9, reg.Y10, reg.Y11, reg.Y12, reg.Y13, reg.Y14, reg.Y15}
 var zmm = []reg.VecPhysical{reg.Z0, reg.Z1, reg.Z2, reg.Z3, reg.Z4, reg.Z5, reg.Z6, reg.Z7, reg.Z8, reg.Z9, reg.Z10, reg.Z11, reg.Z12, reg.Z13, reg.Z14, reg.Z15}
 
-func screen(name string, v []reg.VecPhysical) {
-	TEXT(name, NOSPLIT, "func(tile, weights, table []float32, candidates []int32, lanes *int32, scores, gaps *float32, voters, old *int32) (changed uint64, voterCount int)")
-	Pragma("noescape")
-	s := screener{width: int(v[0].Size()), v: v, lanes: Load(Param("lanes"), GP64()), scores: Load(Param("scores"), GP64())}
-	s.candidates, s.count = base("candidates"), length("candidates")
+func screen(suffix string, v []reg.VecPhysical) {
+	begin := func(name, signature string) screener {
+		TEXT(name+suffix, NOSPLIT, signature)
+		Pragma("noescape")
+		return screener{int(v[0].Size()), v, Load(Param("lanes"), GP64()), Load(Param("scores"), GP64()), base("candidates"), length("candidates")}
+	}
+	s := begin("score", "func(tile, weights, table []float32, candidates []int32, from int, lanes *int32, scores *float32)")
 	for at := 0; at < tileBytes; at += 4 * s.width {
 		s.score(at, "strip"+string(rune('A'+at/stripBytes)))
 	}
+	VZEROUPPER()
+	RET()
+
+	s = begin("vote", "func(candidates []int32, lanes *int32, scores, gaps *float32, voters, old *int32) (changed uint64, voterCount int)")
 	voters, voterCount := s.findVoters()
 	s.addVotes(voters, voterCount)
 	Store(s.compareVotes(), ReturnIndex(0))
@@ -81,10 +88,13 @@ func (s screener) score(at int, label string) {
 	}
 	point, coordinates := s.v[15], s.v[12:15]
 
+	candidate := Load(Param("from"), GP64())
+	TESTQ(candidate, candidate)
+	JNZ(LabelRef(label + "_begun"))
 	s.fill(math.Float32bits(float32(math.Inf(1))), point)
 	for i := range 4 {
 		VXORPS(ymm[i], ymm[i], ymm[i])
-		VMOVUPS(point, s.lane(thresholdsAt, at+i*s.width))
+		VMOVUPS(point, s.lane(lowestAt, at+i*s.width))
 	}
 	weights := base("weights")
 	eachFeature("_norm", func(feature reg.Register, vector func(int) Mem) {
@@ -101,7 +111,7 @@ func (s screener) score(at int, label string) {
 		VMOVUPS(s.v[i], s.lane(normsAt, at+i*s.width))
 	}
 
-	candidate := zero()
+	Label(label + "_begun")
 	loop(label, candidate, s.count, 3, func() {
 		var rows [3]reg.Register
 		for c := range rows {
@@ -129,7 +139,7 @@ func (s screener) score(at int, label string) {
 		})
 		out := s.scoresOf(candidate)
 		for i := range 4 {
-			lowest := s.lane(thresholdsAt, at+i*s.width)
+			lowest := s.lane(lowestAt, at+i*s.width)
 			for c := range rows {
 				VMOVUPS(s.v[4*c+i], out.Offset(c*tileBytes+at+i*s.width))
 			}
@@ -148,11 +158,8 @@ func (s screener) score(at int, label string) {
 		offset, threshold := at+i*s.width, s.v[7]
 		VMOVAPS(floor, threshold)
 		VFMADD231PS(s.lane(normsAt, offset), margin, threshold)
-		VFMADD231PS(s.v[i], gain, threshold)
+		VFMADD231PS(s.lane(lowestAt, offset), gain, threshold)
 		VMOVUPS(threshold, s.lane(thresholdsAt, offset))
-		VADDPS(s.lane(normsAt, offset), threshold, threshold)
-		VMAXPS(s.lane(reachAt, offset), threshold, threshold)
-		VMOVUPS(threshold, s.lane(reachAt, offset))
 	}
 }
 
