@@ -27,8 +27,10 @@ func TestMain(m *testing.M) {
 		main()
 		return
 	}
-	m.Run()
+	runTests(m)
 }
+
+var runTests = func(m *testing.M) { m.Run() }
 
 func trackbeam(t *testing.T, args ...string) (stdout, stderr string, code int) {
 	t.Helper()
@@ -48,6 +50,31 @@ func read(t *testing.T, path string) string {
 		t.Fatal(err)
 	}
 	return string(data)
+}
+
+// contents returns a result's model and the rows of one of its tables, which is in CSV, sorted.
+func contents(t *testing.T, out, table string) []string {
+	t.Helper()
+	result := []string{read(t, filepath.Join(out, "model.json"))}
+	parts, _ := filepath.Glob(filepath.Join(out, table, "*.csv"))
+	for _, part := range parts {
+		result = append(result, strings.Split(strings.TrimSpace(read(t, part)), "\n")[1:]...)
+	}
+	if slices.Sort(result); len(result) == 1 {
+		t.Fatalf("%s has no rows", table)
+	}
+	return result
+}
+
+// refused checks that a command fails with one line, and leaves no output.
+func refused(t *testing.T, want string, args ...string) {
+	t.Helper()
+	out := filepath.Join(t.TempDir(), "out")
+	_, stderr, code := trackbeam(t, slices.Insert(args, 1, "--output", out)...)
+	_, absent := os.Stat(out)
+	if code == 0 || !strings.HasPrefix(stderr, "trackbeam: ") || strings.Count(stderr, "\n") != 1 || !strings.Contains(stderr, want) || absent == nil {
+		t.Errorf("%s: exit %d with %q, want %q", args, code, stderr, want)
+	}
 }
 
 func TestPrintsWhatTheReadmeShows(t *testing.T) {
@@ -77,7 +104,7 @@ func TestMistakesGetOneLine(t *testing.T) {
 		"--stationary-within=-1":           "--stationary-within is -1",
 		"--format xlsx":                    "use parquet, csv or jsonl",
 		"--timezone Mars":                  `unknown time zone "Mars"`,
-		"--device cuda":                    "no CUDA device",
+		"--device tpu":                     `unknown device "tpu"`,
 		"--runner spark":                   `unknown runner "spark"`,
 		"--runner universal":               "endpoint",
 		"--async":                          "--async",
@@ -89,12 +116,7 @@ func TestMistakesGetOneLine(t *testing.T) {
 		"--max-speed 5 --runner=prism":     "raise --max-speed",
 		"--time-column city --lat-column=": `check that "city" (--time-column) holds`,
 	} {
-		out := filepath.Join(t.TempDir(), "out")
-		_, stderr, code := trackbeam(t, append([]string{"run", "--input", sample, "--output", out}, strings.Fields(args)...)...)
-		_, absent := os.Stat(out)
-		if code == 0 || !strings.HasPrefix(stderr, "trackbeam: ") || strings.Count(stderr, "\n") != 1 || !strings.Contains(stderr, want) || absent == nil {
-			t.Errorf("%s: exit %d with %q, want %q", args, code, stderr, want)
-		}
+		refused(t, want, append([]string{"run", "--input", sample}, strings.Fields(args)...)...)
 	}
 	for _, args := range [][]string{nil, {"walk"}, {"run"}} {
 		if _, stderr, code := trackbeam(t, args...); code != misused || strings.Count(stderr, "\n") != 1 {
@@ -131,12 +153,7 @@ func TestNumberOfCoresChangesNoBit(t *testing.T) {
 		if _, stderr, code := trackbeam(t, "run", "--input", input, "--output", out, "--format", "csv"); code != 0 {
 			t.Fatal(stderr)
 		}
-		result := []string{read(t, filepath.Join(out, "model.json"))}
-		parts, _ := filepath.Glob(filepath.Join(out, "matrix", "*.csv"))
-		for _, part := range parts {
-			result = append(result, strings.Split(strings.TrimSpace(read(t, part)), "\n")[1:]...)
-		}
-		if slices.Sort(result); first == nil {
+		if result := contents(t, out, "matrix"); first == nil {
 			first = result
 		} else if len(result) < 30_000 || !slices.Equal(result, first) {
 			t.Errorf("%s cores give another result than one", cores)

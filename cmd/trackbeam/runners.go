@@ -10,6 +10,8 @@ import (
 	beamlog "github.com/apache/beam/sdks/v2/go/pkg/beam/log"
 	_ "github.com/apache/beam/sdks/v2/go/pkg/beam/runners/direct" //nolint:staticcheck // deprecated, but the fastest runner for one machine
 	_ "github.com/apache/beam/sdks/v2/go/pkg/beam/runners/prism"
+
+	_ "github.com/trackbeam/trackbeam/gpu/cuda" // which is empty without the tag cuda
 )
 
 // runners are those that this binary links, under all their names.

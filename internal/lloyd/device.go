@@ -54,6 +54,17 @@ func (p Points) Len() (n int) {
 	return n
 }
 
+// Slice returns the points from lo up to hi.
+func (p Points) Slice(lo, hi int) (out Points) {
+	for _, b := range p {
+		if from, to := max(lo, 0), min(hi, b.Len()); from < to {
+			out = append(out, b.Slice(from, to))
+		}
+		lo, hi = lo-b.Len(), hi-b.Len()
+	}
+	return out
+}
+
 // A Piece is a block, and the number of its first row among all points.
 type Piece struct {
 	Block

@@ -1,0 +1,9 @@
+//go:build !cuda
+
+package main
+
+import "testing"
+
+func TestCUDANeedsItsBuild(t *testing.T) {
+	refused(t, "no CUDA device", "run", "--input", sample, "--device=cuda")
+}
