@@ -368,3 +368,16 @@ func TestSavedModelAssignsAsItsFitDid(t *testing.T) {
 		}
 	})
 }
+
+// testdata/v1 is what the first release made of the sample.
+func TestFirstFormatStillOpens(t *testing.T) {
+	old := must(pipeline.ReadSummary("testdata/v1"))
+	c := pipeline.DefaultConfig("../examples/fixes.csv")
+	c.Model, c.Output = "testdata/v1/model.json", t.TempDir()
+	if got := must(must(pipeline.New(c)).Run(t.Context(), "direct")); len(old.Clusters) != 3 || !slices.Equal(got.Clusters, old.Clusters) {
+		t.Errorf("got %+v, want %+v", got.Clusters, old.Clusters)
+	}
+	if !bytes.Equal(must(os.ReadFile(c.Model)), must(os.ReadFile(filepath.Join(c.Output, "model.json")))) {
+		t.Error("the model lost something on its way through the job")
+	}
+}

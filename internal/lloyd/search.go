@@ -20,10 +20,10 @@ type search struct {
 	until  stop
 }
 
-// work is about what a round over the sample costs, in multiplications.
+// work is about what a round over the sample costs, in vector multiplications.
 func (s *search) work(k int) float64 {
 	const overhead = 30 // of a point, apart from its distances
-	return float64(s.sample.Len()) * float64(k*s.space.Dims()+overhead)
+	return float64(s.sample.Len()) * float64(k*s.space.Dims()/8+overhead)
 }
 
 // withSample runs do on a copy of the sample of its own, with its own random numbers.
@@ -38,7 +38,7 @@ func (s *search) withSample(stream int, do func(*dataset, *rand.Rand) error) err
 
 // run returns clusterings from several starts, best first. The better starts are improved by swaps.
 func (s *search) run(ctx context.Context, k int) ([]*Clustering, error) {
-	const budget, fewest, most = 4e6, 2, 100
+	const budget, fewest, most = 3e6, 2, 100
 	found := make([]*Clustering, cmp.Or(s.Restarts, min(max(int(budget/s.work(k)), fewest), most)))
 	byInertia := func(a, b *Clustering) int { return cmp.Compare(a.Inertia, b.Inertia) }
 	err := cores.Each(len(found), func(i int) error {
@@ -54,7 +54,7 @@ func (s *search) run(ctx context.Context, k int) ([]*Clustering, error) {
 		return nil, err
 	}
 	slices.SortStableFunc(found, byInertia)
-	err = cores.Each(min(len(found), fewest), func(i int) error {
+	err = cores.Each(min(len(found), fewest+len(found)/16), func(i int) error {
 		return s.withSample(len(found)+i, func(d *dataset, rng *rand.Rand) (err error) {
 			found[i], err = s.swap(ctx, d, found[i], rng)
 			return err
@@ -107,7 +107,7 @@ func (d *dataset) seed(k int, rng *rand.Rand) (centroids []float64, err error) {
 // one. It splits the costliest clusters, lets them settle, and merges as many of the cheapest pairs. Whenever that does
 // not pay, it tries fewer.
 func (s *search) swap(ctx context.Context, d *dataset, best *Clustering, rng *rand.Rand) (*Clustering, error) {
-	const budget, worthwhile, settling = 1e10, 1 - 1e-4, 5
+	const budget, worthwhile, settling = 2e9, 1 - 1e-4, 5
 	k := len(best.Sums.Weights)
 	tries := min(max(int(budget/s.work(k)), 3), 60)
 	for swaps := min(k, 512); k > 1 && swaps > 0 && tries > 0 && best.Inertia > 0; tries-- {

@@ -30,7 +30,11 @@ func Number(cell []byte) (float64, bool) {
 		return math.NaN(), true
 	}
 	var buf [32]byte
-	number := append(buf[:0], cell...)
+	number := buf[:0]
+	if rest, ok := bytes.CutPrefix(cell, []byte("−")); ok { // the typographer's minus
+		number, cell = append(number, '-'), rest
+	}
+	number = append(number, cell...)
 	for i, b := range number {
 		switch b {
 		case ',':

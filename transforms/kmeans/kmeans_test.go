@@ -36,6 +36,12 @@ func fit(t *testing.T, points []point, batchSize, k int) (model *kmeans.Model) {
 	t.Helper()
 	params := kmeans.DefaultParams("x", "y")
 	params.K = k
+	return fitWith(t, points, batchSize, params)
+}
+
+func fitWith(t *testing.T, points []point, batchSize int, params kmeans.Params) (model *kmeans.Model) {
+	t.Helper()
+	params.Distance = true
 	beamtest.Run(t, func(p *beamtest.Pipeline) {
 		col := beam.CreateList(p.Scope, batches(points, batchSize))
 		fitted := kmeans.Fit(p.Scope, col, params)
@@ -69,7 +75,10 @@ func checkAssignment(t testing.TB, m *kmeans.Model, assigned []*columnar.Batch) 
 				t.Fatalf("row %d has cluster %d, null %v, at %v", i, cluster.Ints[i], cluster.IsNull(i), squares)
 			} else if usable {
 				sizes[cluster.Ints[i]]++
-				inertia += slices.Min(squares)
+				inertia += math.Pow(b.Column("distance").Floats[i], 2)
+				if got := b.Column("distance").Floats[i]; math.Abs(got*got-slices.Min(squares)) > 1e-12*(1+got*got) {
+					t.Fatalf("row %d is at %v, and its squares are %v", i, got, squares)
+				}
 			}
 		}
 	}
@@ -105,6 +114,45 @@ func TestFindsSeparatedClustersInAnyOrder(t *testing.T) {
 	}
 }
 
+func TestDistributedFitComesCloseToTheExactOne(t *testing.T) {
+	rng := rand.New(rand.NewPCG(3, 3))
+	var centres []point
+	for range 40 { // which overlap, so that the rounds matter
+		centres = append(centres, point{20 * rng.Float64(), 1e9 + 20*rng.Float64()})
+	}
+	points := append(blobs(centres, 1000), point{math.NaN(), 1})
+	params := kmeans.DefaultParams("x", "y")
+	params.K, params.Tolerance = 25, 1e-8
+	exact := fitWith(t, points, 5000, params)
+	params.ExactValues = 10
+	spread := fitWith(t, points, 5000, params)
+	if spread.Inertia > 1.005*exact.Inertia || spread.Rounds != kmeans.DefaultDistributedRounds || exact.Rounds <= spread.Rounds {
+		t.Errorf("got %v after %d rounds, and %v after %d on one worker", spread.Inertia, spread.Rounds, exact.Inertia, exact.Rounds)
+	}
+	rng.Shuffle(len(points), reflect.Swapper(points))
+	if again := fitWith(t, points, 777, params); !reflect.DeepEqual(again, spread) {
+		t.Errorf("shuffled rows give %+v, and not %+v", again, spread)
+	}
+}
+
+func TestDistributedRoundsIdleOnceConverged(t *testing.T) {
+	points, params := blobs([]point{{0, 0}, {30, 0}, {0, 30}}, 4000), kmeans.DefaultParams("x", "y")
+	exact := fitWith(t, points, 1000, params)
+	params.ExactValues = 10
+	if spread := fitWith(t, points, 1000, params); !reflect.DeepEqual(spread, exact) || spread.Rounds > 2 {
+		t.Errorf("got %+v, and %+v on one worker", spread, exact)
+	}
+}
+
+func TestStartKeepsItsOrder(t *testing.T) {
+	params := kmeans.DefaultParams("x", "y")
+	params.Start, params.Unscaled, params.ExactValues = [][]float64{{9, 9}, {0, 0}}, true, 1
+	model := fitWith(t, []point{{1, 0}, {3, 0}, {10, 10}, {10, 14}}, 3, params)
+	if want := [][]float64{{10, 12}, {2, 0}}; !reflect.DeepEqual(model.Centroids, want) || model.Inertia != 10 {
+		t.Errorf("got %+v", model)
+	}
+}
+
 func TestLoneOutlierEscapesNoSample(t *testing.T) {
 	model := fit(t, append(blobs([]point{{0, 0}, {0, 20}}, 50_000), point{1e5, 10}), 1<<15, 3)
 	if want := []int64{50_000, 50_000, 1}; !slices.Equal(model.Sizes, want) {
@@ -117,6 +165,7 @@ func TestDegenerateInput(t *testing.T) {
 		points []point
 		want   []int64
 	}{
+		"no row":              {nil, nil},
 		"no usable row":       {[]point{{math.NaN(), 1}, {1, math.Inf(1)}}, nil},
 		"one distinct row":    {slices.Repeat([]point{{0.1, 0.1}}, 7), []int64{7}},
 		"a constant column":   {[]point{{1, 0.1}, {2, 0.1}, {2, 0.1}, {math.NaN(), 5}}, []int64{1, 2}},
@@ -124,8 +173,12 @@ func TestDegenerateInput(t *testing.T) {
 		"rare distinct rows":  {append(slices.Repeat([]point{{0, 0}, {5, 5}}, 40_000), point{1e-3, 0}), []int64{40_000, 1, 40_000}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if model := fit(t, c.points, 1<<15, 3); !slices.Equal(model.Sizes, c.want) {
-				t.Errorf("got sizes %v, want %v", model.Sizes, c.want)
+			for _, exactValues := range []int64{0, 1} {
+				params := kmeans.DefaultParams("x", "y")
+				params.ExactValues = exactValues
+				if model := fitWith(t, c.points, 1<<15, params); !slices.Equal(model.Sizes, c.want) {
+					t.Errorf("got sizes %v, want %v", model.Sizes, c.want)
+				}
 			}
 		})
 	}

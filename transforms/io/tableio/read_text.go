@@ -3,13 +3,10 @@ package tableio
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"os"
-	"regexp"
 	"slices"
-	"strconv"
 	"unicode/utf8"
 
 	"github.com/trackbeam/trackbeam/internal/cores"
@@ -20,74 +17,6 @@ import (
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 )
-
-// grouped matches numbers with commas between their thousands, some of which could also be fractions.
-var grouped = regexp.MustCompile(`^\s*[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?\s*$`)
-
-// guessText looks at the top of a CSV file.
-func (in *input) guessText() error {
-	header := in.Header()
-	numbered := func(first int) bool { // as pandas writes an array
-		return !slices.ContainsFunc(header, func(name string) bool {
-			first++
-			return name != strconv.Itoa(first-1)
-		})
-	}
-	isWord := func(name string) bool {
-		x, ok := parse.Number([]byte(name))
-		return !ok || name != "" && (math.IsNaN(x) || math.IsInf(x, 0))
-	}
-	if !slices.ContainsFunc(header, isWord) && !numbered(0) {
-		return fmt.Errorf("its first line, %s, holds only numbers; add a header line that names the columns", files.Quoted(header))
-	}
-	type marks struct{ points, commas, fractions int }
-	places, seen := make([]int, len(header)), make([]marks, len(header))
-	in.guesses = make([]guess, len(header))
-	for place := range places {
-		places[place] = place
-	}
-	const enoughRows = 1000
-	var s csvscan.Scanner
-	rows, enough := 0, errors.New("enough")
-	err := in.Read(func(f *os.File) error {
-		return in.Scan(context.Background(), f, files.Span{Hi: in.Size}, &s, places, func() error {
-			for place := range places {
-				g, m := &in.guesses[place], &seen[place]
-				for row := range min(s.Len(), enoughRows) {
-					cell := s.Column(place).At(row)
-					comma := bytes.IndexByte(cell, ',') >= 0
-					switch x, ok := parse.Number(cell); {
-					case comma && grouped.Match(cell):
-						g.numbers, m.commas = g.numbers+1, m.commas+1
-					case !ok:
-						g.others++
-					case comma:
-						g.numbers, m.commas, m.fractions = g.numbers+1, m.commas+1, m.fractions+1
-					case !math.IsNaN(x):
-						g.numbers, m.points = g.numbers+1, m.points+bytes.Count(cell, []byte("."))
-					}
-				}
-			}
-			if rows += s.Len(); rows >= enoughRows {
-				return enough
-			}
-			return nil
-		})
-	})
-	for place, m := range seen {
-		g, semicolons := &in.guesses[place], in.Dialect.Delimiter == ';'
-		if g.kind, g.foreignMark = columnar.String, ','; m.points == 0 && (m.fractions > 0 || semicolons && m.commas == g.numbers) {
-			g.foreignMark = '.'
-		}
-		if semicolons && m.points+m.commas == 0 { // whole numbers so far
-			g.foreignMark = 0
-		}
-	}
-	if errors.Is(err, enough) {
-		return nil
-	}
-	return err
-}
 
 func (r *reader) readText(ctx context.Context, in *input, f *os.File, sp files.Span) error {
 	var s csvscan.Scanner
@@ -103,9 +32,10 @@ func (r *reader) readText(ctx context.Context, in *input, f *os.File, sp files.S
 			b = r.newBatch(max(min(r.batchRows, int(in.Size)/len(in.Places)/2), s.Len()))
 		}
 		before := first + int64(b.Len())
-		if bad := s.Unreadable(); len(bad) > 0 {
-			line, _ := s.Line(bad[0])
-			return fmt.Errorf("row %d, %q, has a stray quote, or not the header's %d cells", before+int64(bad[0]), files.Shorten(string(line), 80), in.Dialect.Columns)
+		for _, row := range s.Unreadable() {
+			if line, _ := s.Line(row); len(bytes.TrimSpace(line)) > 0 {
+				return fmt.Errorf("row %d, %q, has a stray quote, or not the header's %d cells", before+int64(row), files.Shorten(string(line), 80), in.Dialect.Columns)
+			}
 		}
 		r.count.Suspect += int64(len(s.Suspect()))
 		err := cores.Each(len(in.Places), func(i int) error { return appendCells(&b.Columns[i], s.Column(i), in.Marks[i], before) })

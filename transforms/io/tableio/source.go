@@ -41,6 +41,7 @@ type input struct {
 	Marks  []byte // by column: the decimal mark that a number in CSV must not have
 
 	guesses []guess // by place
+	bare    bool    // a CSV file with only a header
 }
 
 // index matches the names that pandas and R give to row numbers.
@@ -64,12 +65,12 @@ func Inspect(p SourceParams) (*Source, error) {
 		return nil, err
 	}
 	s := &Source{Numbers: p.Numbers, files: slices.DeleteFunc(found, func(in input) bool { return in.Format == files.Empty })}
-	if len(s.files) == 0 {
+	if !slices.ContainsFunc(s.files, func(in input) bool { return !in.bare }) {
 		return nil, errors.New("the input has no rows; check --input")
 	}
 	if s.Numbers == nil {
 		if s.Numbers = s.numeric(); len(s.Numbers) == 0 {
-			return nil, fmt.Errorf("%s has no column of numbers; its columns are %s", s.files[0].Path, files.Quoted(s.files[0].Header()))
+			return nil, fmt.Errorf("%s has no column of numbers; its columns, which its first line must name, are %s", s.files[0].Path, files.Quoted(s.files[0].Header()))
 		}
 	}
 	for i, name := range slices.Concat(s.Numbers, p.Others) {
@@ -142,14 +143,6 @@ func (in *input) find(name string) (int, error) {
 		}
 	}
 	return 0, fmt.Errorf("has no column %q; its columns are %s", name, files.Quoted(in.Header()))
-}
-
-// A guess is what a column seems to hold.
-type guess struct {
-	kind            columnar.Kind // 0 if it cannot be read
-	typeName        string
-	numbers, others int // cells at the top of the file
-	foreignMark     byte
 }
 
 // Paths returns the files that have a header.
