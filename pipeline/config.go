@@ -25,7 +25,7 @@ type Config struct {
 	KmWeight, StuckWeight float64 // final_score = total_km × KmWeight − stuck_count × StuckWeight
 	StationaryWithin      float64 // metres; a row whose fixes fit a box with this diagonal is not clustered
 
-	// Clusters steers K-Means. Its Features, Skip and OrderBy are the job's to set.
+	// Clusters steers K-Means. Its Features, Skip, OrderBy and MostRows are the job's to set.
 	Clusters kmeans.Params
 	Model    string // a model.json to assign with, instead of fitting
 

@@ -69,7 +69,9 @@ func (j *Job) Expand(s beam.Scope) Outputs {
 	matrix := score(s, columnar.Rebatch(s, tracks.Totals, matrixBatches), account, c)
 
 	// Rule 7 fits one model to the whole matrix, and labels each row.
-	clusters := kmeans.Cluster(s, matrix, j.model, c.clusterParams())
+	params := c.clusterParams()
+	params.MostRows = j.Source.MostRows()
+	clusters := kmeans.Cluster(s, matrix, j.model, params)
 	model := clusters.Model
 	if j.model == nil {
 		model = beam.ParDo(s.Scope("NameClusters"), nameClusters, model)

@@ -10,6 +10,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -73,6 +74,9 @@ func clusterTable(ctx context.Context, args []string) error {
 	if len(job.Source.Unused) > 0 {
 		fmt.Printf("Not used  %s\n", someNames(job.Source.Unused))
 	}
+	// The heap is about to grow past the size of the input, and collecting on the way up frees nothing. Ballast, which is
+	// never touched and so takes no memory, puts that off.
+	defer runtime.KeepAlive(make([]byte, min(4*job.Source.Size(), 128<<20)))
 	ctx, hide := o.startBeam(ctx, job.Source.Size())
 	summary, err := job.Run(ctx, o.runner)
 	if hide(); err != nil {

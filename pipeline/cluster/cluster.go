@@ -28,7 +28,7 @@ type Config struct {
 	Columns []string // to cluster on; if nil, all that hold numbers
 	Keep    []string // to copy to the output
 
-	// Clusters steers K-Means. Its Features, Skip, OrderBy and Distance are the job's to set.
+	// Clusters steers K-Means. Its Features, Skip, OrderBy, Distance and MostRows are the job's to set.
 	Clusters  kmeans.Params
 	FirstRows bool   // run plain Lloyd rounds from the first K rows
 	Model     string // a model.json to assign with, instead of fitting
@@ -92,7 +92,7 @@ func New(ctx context.Context, c Config) (_ *Job, err error) {
 		return nil, err
 	}
 	p := &j.config.Clusters
-	p.Features, p.Skip, p.OrderBy, p.Distance = j.Source.Numbers, "", "", true
+	p.Features, p.Skip, p.OrderBy, p.Distance, p.MostRows = j.Source.Numbers, "", "", true, j.Source.MostRows()
 	if err = p.Validate(); err != nil {
 		return nil, fmt.Errorf("%w; choose with --columns", err)
 	}

@@ -1,7 +1,6 @@
 package kmeans
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -29,8 +28,7 @@ func init() {
 
 func route(s beam.Scope, batches beam.PCollection, p Params) (small, large beam.PCollection) {
 	rows := combine.Globally(s, addRows, beam.ParDo(s, countRows, batches), combine.Auto())
-	fn := &routeFn{cmp.Or(p.ExactValues, DefaultExactValues) / int64(len(p.Features))}
-	return beam.ParDo2(s, fn, batches, beam.SideInput{Input: rows})
+	return beam.ParDo2(s, &routeFn{p.exactRows()}, batches, beam.SideInput{Input: rows})
 }
 
 func countRows(b *columnar.Batch) int64 { return int64(b.Len()) }

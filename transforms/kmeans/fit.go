@@ -17,7 +17,7 @@ import (
 // fit sends a small input to one worker, and a large one through the distributed passes. The other way gets nothing.
 func fit(s beam.Scope, batches beam.PCollection, p Params) (model, usage beam.PCollection) {
 	small, distributed := batches, beam.Create(s, &progress{Fit: &lloyd.Fit{Options: p.options(), LastRound: p.distributedRounds()}})
-	if len(p.Start) == 0 {
+	if len(p.Start) == 0 && (p.MostRows <= 0 || p.MostRows > p.exactRows()) {
 		var large beam.PCollection
 		small, large = route(s.Scope("BySize"), batches, p)
 		distributed = distribute(s.Scope("Distributed"), large, distributed, p)

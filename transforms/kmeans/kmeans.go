@@ -70,6 +70,8 @@ type Params struct {
 	// input is fitted on a sample, and then by at most DistributedRounds rounds on all workers. 0 means the default.
 	ExactValues       int64
 	DistributedRounds int
+	// MostRows, if set, is a number that the rows cannot pass. If it is low enough, the graph is smaller.
+	MostRows int64
 
 	Device gpu.Choice
 }
@@ -111,6 +113,11 @@ func (p Params) options() lloyd.Options {
 		Features: p.Features, Unscaled: p.Unscaled, OrderBy: max(slices.Index(p.Features, p.OrderBy), 0), K: p.K, Start: slices.Concat(p.Start...),
 		Seed: p.Seed, Restarts: p.Restarts, MaxRounds: p.MaxRounds, Tolerance: p.Tolerance,
 	}
+}
+
+// exactRows returns the most rows that are fitted on one worker.
+func (p Params) exactRows() int64 {
+	return cmp.Or(p.ExactValues, DefaultExactValues) / int64(len(p.Features))
 }
 
 func (p Params) distributedRounds() int {

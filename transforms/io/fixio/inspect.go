@@ -65,6 +65,14 @@ func Inspect(p Params) (*Source, error) {
 	return s, nil
 }
 
+// MostRows returns a number that the rows of all files cannot pass.
+func (s *Source) MostRows() (rows int64) {
+	for i := range s.Files {
+		rows = min(rows+s.Files[i].MostRows(), 1<<60)
+	}
+	return rows
+}
+
 // Size returns the bytes of all files.
 func (s *Source) Size() (size int64) {
 	for i := range s.Files {

@@ -153,6 +153,14 @@ func (s *Source) Paths() (paths []string) {
 	return paths
 }
 
+// MostRows returns a number that the rows of all files cannot pass.
+func (s *Source) MostRows() (rows int64) {
+	for i := range s.files {
+		rows = min(rows+s.files[i].MostRows(), 1<<60)
+	}
+	return rows
+}
+
 // Size returns the bytes of all files.
 func (s *Source) Size() (size int64) {
 	for i := range s.files {

@@ -41,10 +41,22 @@ type File struct {
 	header    []string
 	columns   *schema.Schema
 	rowGroups []int64 // their sizes
+	rows      int64   // in Parquet
 }
 
 // Header returns the names of the columns.
 func (f *File) Header() []string { return f.header }
+
+// MostRows returns a number that the file's rows cannot pass.
+func (f *File) MostRows() int64 {
+	switch {
+	case f.Format == CSV && f.Compression != "":
+		return 1 << 40
+	case f.Format == CSV:
+		return f.Size / 2
+	}
+	return f.rows
+}
 
 // Column describes a column of a Parquet file.
 func (f *File) Column(place int) *schema.Column { return f.columns.Column(place) }

@@ -49,7 +49,6 @@ func (f *File) inspectParquet(in *os.File) error {
 		for i := range f.columns.NumColumns() {
 			f.header = append(f.header, f.columns.Column(i).Path())
 		}
-		var rows int64
 		for i := range in.NumRowGroups() {
 			group := in.MetaData().RowGroup(i)
 			var size int64
@@ -62,10 +61,10 @@ func (f *File) inspectParquet(in *os.File) error {
 					return Damaged(errors.New("a column is larger than the file"))
 				}
 			}
-			f.rowGroups, rows = append(f.rowGroups, size), rows+group.NumRows()
+			f.rowGroups, f.rows = append(f.rowGroups, size), f.rows+group.NumRows()
 		}
-		if rows != in.NumRows() {
-			return Damaged(fmt.Errorf("its row groups hold %d rows and its footer says %d", rows, in.NumRows()))
+		if f.rows != in.NumRows() {
+			return Damaged(fmt.Errorf("its row groups hold %d rows and its footer says %d", f.rows, in.NumRows()))
 		}
 		return nil
 	})
