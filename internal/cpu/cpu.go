@@ -254,7 +254,18 @@ func (r *resident) assign(centroids []float64) error {
 
 func (r *resident) assignTile(w *worker, t int) {
 	votes := (*[tile]int32)(r.votes[t*tile:])
-	for changed := w.Run(r.tiles[t*tile*r.Dims():], votes, r.bounds.radiiOf(t)); changed != 0; changed &= changed - 1 {
+	changed := w.Run(r.tiles[t*tile*r.Dims():], votes, r.bounds.radiiOf(t))
+	if r.tally == nil { // only the doubtful points need a look
+		*votes, changed = w.Votes, 0
+		var all int32
+		for lane := 0; lane < tile; lane += 4 {
+			all |= votes[lane] | votes[lane+1] | votes[lane+2] | votes[lane+3]
+		}
+		if all >= 2*simd.Vote {
+			changed = math.MaxUint64
+		}
+	}
+	for ; changed != 0; changed &= changed - 1 {
 		lane := bits.TrailingZeros64(changed) % tile
 		place, vote := t*tile+lane, w.Votes[lane]
 		if vote >= 2*simd.Vote {

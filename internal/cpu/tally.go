@@ -59,8 +59,13 @@ func (r *resident) recount() error {
 		piece := r.pieces[i]
 		clusters := clusters[piece.First:][:piece.Len()]
 		r.tally.withShare(func(s *lloyd.Sums) {
+			weights, sums := piece.Weights, s.Weights
 			for row, c := range clusters {
-				s.Weights[c&(simd.Vote-1)] += piece.Weight(row)
+				weight := int64(1)
+				if weights != nil {
+					weight = weights[row]
+				}
+				sums[c&(simd.Vote-1)] += weight
 			}
 			for d, values := range piece.Columns {
 				addColumn(s.Totals[d:], dims, clusters, values, piece.Weights, r.Grid[d])

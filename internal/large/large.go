@@ -1,4 +1,4 @@
-// Package large allocates slices of megabytes.
+// Package large allocates slices of hundreds of kilobytes and more.
 package large
 
 import "unsafe"
@@ -7,7 +7,7 @@ import "unsafe"
 // of what is then done with it.
 func Make[T any](n int) []T {
 	s := make([]T, n)
-	if size := uintptr(n) * unsafe.Sizeof(s[0]); size >= hugePage/2 {
+	if size := uintptr(n) * unsafe.Sizeof(s[0]); size >= hugePage/8 {
 		advise(uintptr(unsafe.Pointer(&s[0])), size)
 	}
 	return s

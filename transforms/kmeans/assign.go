@@ -66,10 +66,11 @@ func (fn *assignFn) assign(b *columnar.Batch, m *Model) (*columnar.Batch, error)
 		if err := fn.nearest(block, m, distances.Floats[:n]); err != nil {
 			return nil, err
 		}
-		for row := b.Len() - 1; row >= 0; row-- { // from the last, since the squares move up in place
+		found, ints, floats := fn.clusters, clusters.Ints, distances.Floats
+		for row := len(ints) - 1; row >= 0; row-- { // from the last, since the squares move up in place
 			if left == nil || !left[row] {
 				n--
-				clusters.Ints[row], distances.Floats[row] = int64(fn.clusters[n]), math.Sqrt(distances.Floats[n])
+				ints[row], floats[row] = int64(found[n]), math.Sqrt(floats[n])
 			}
 		}
 	}

@@ -131,6 +131,7 @@ type reader struct {
 	batchRows int
 	yield     func(*columnar.Batch) error
 	count     Count
+	zeros     []uint32 // the codes of every batch's one file
 }
 
 func (r *reader) read(ctx context.Context, a *assignment, chunk files.Chunk) error {
@@ -170,8 +171,11 @@ func (r *reader) newBatch(n int) *columnar.Batch {
 func (r *reader) finish(b *columnar.Batch, in *input, first int64) error {
 	n := b.Len()
 	file, row := &b.Columns[len(b.Columns)-2], &b.Columns[len(b.Columns)-1]
-	file.Dictionary, file.Text, file.Codes = true, columnar.TextOf(strings.ToValidUTF8(in.Path, "\ufffd")), make([]uint32, n)
-	row.Ints = make([]int64, n)
+	if len(r.zeros) < n {
+		r.zeros = make([]uint32, n)
+	}
+	file.Dictionary, file.Text, file.Codes = true, columnar.TextOf(strings.ToValidUTF8(in.Path, "\ufffd")), r.zeros[:n:n]
+	row.Ints = large.Make[int64](n)
 	for i := range row.Ints {
 		row.Ints[i] = first + int64(i)
 	}
