@@ -47,7 +47,8 @@ func TestImportsPointDown(t *testing.T) {
 			upward := strings.HasPrefix(imported, module) && tierOf(imported) > tier
 			beamInMaths := strings.Contains(imported, "apache/beam") && tier <= tierOf("gpu") && paths[0] != module+"/internal/wire"
 			runnerInLibrary := regexp.MustCompile(`beam/(runners|x/beamx)`).MatchString(imported) && tier < tierOf("testing")
-			if tier < 0 || upward || beamInMaths || runnerInLibrary {
+			cudaInLibrary := imported == module+"/gpu/cuda" && tier < tierOf("testing")
+			if cudaInLibrary || tier < 0 || upward || beamInMaths || runnerInLibrary {
 				t.Errorf("%s must not import %s", paths[0], imported)
 			}
 		}
