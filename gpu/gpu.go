@@ -35,12 +35,9 @@ func (c Choice) parse() (kind Choice, index int, err error) {
 	return kind, index, nil
 }
 
-// Validate reports whether this binary can honour the choice. It does not look at the hardware.
+// Validate reports a choice that names no device. Whether the device is there is for the workers to find out.
 func (c Choice) Validate() error {
-	kind, _, err := c.parse()
-	if kind == CUDA && backend == nil {
-		return fmt.Errorf("%w: use auto or cpu, or build with CUDA as docs/gpu.md describes", errNotBuilt)
-	}
+	_, _, err := c.parse()
 	return err
 }
 

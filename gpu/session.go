@@ -34,16 +34,16 @@ type Session struct {
 
 // Open returns the chosen device. With CUDA, it fails unless the GPU is there and works.
 func Open(c Choice) (*Session, error) {
-	if err := c.Validate(); err != nil {
-		return nil, err
-	}
-	s := new(Session)
-	s.kind, s.index, _ = c.parse() // which Validate has checked
+	kind, index, err := c.parse()
+	s := &Session{kind: kind, index: index}
 	switch {
+	case err != nil:
+		return nil, err
+	case s.kind == CUDA && backend == nil:
+		return nil, fmt.Errorf("%w: use auto or cpu, or build with CUDA as docs/gpu.md describes", errNotBuilt)
 	case s.kind == CPU:
 		s.givenUp = true
 	case s.kind == CUDA:
-		var err error
 		if s.gpu, err = backend.Open(s.index); err != nil {
 			return nil, fmt.Errorf("cannot use CUDA: %w; --device auto or cpu runs without it", err)
 		}

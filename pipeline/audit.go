@@ -27,10 +27,11 @@ func init() {
 
 // An account is where every row went.
 type account struct {
-	Rows   Rows
-	Tracks geo.Tally
-	Notes  []string
-	Made   time.Time
+	Rows           Rows
+	IDs, Teleports int64
+	TotalKm        float64
+	Notes          []string
+	Made           time.Time
 }
 
 // audit returns the one *account of the run, or fails the pipeline if the input looks misread.
@@ -64,7 +65,7 @@ func (fn *auditFn) ProcessElement(ctx context.Context, _ []byte, census *fixio.C
 	if err := cmp.Or(result.Whole("chunks left unread", census.Unread, 0), result.Whole("rows accounted for", rows.Kept+rows.Filled+rows.TotalRejected(), rows.Read)); err != nil {
 		return nil, err
 	}
-	return &account{rows, *t, doubts(census), time.Now()}, fault.Report(ctx, cmp.Or(fn.checkFiles(census), fn.checkTracks(rows, t)))
+	return &account{rows, t.IDs, t.Teleports, t.Km(), doubts(census), time.Now()}, fault.Report(ctx, cmp.Or(fn.checkFiles(census), fn.checkTracks(rows, t)))
 }
 
 // doubts describes what was read as the CSV standard says, but may not be what the file's writer meant.

@@ -2,11 +2,13 @@ package pipeline
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
 
+	"github.com/trackbeam/trackbeam/internal/store"
 	"github.com/trackbeam/trackbeam/pipeline/internal/result"
 	"github.com/trackbeam/trackbeam/transforms/geo"
 	"github.com/trackbeam/trackbeam/transforms/io/fixio"
@@ -29,20 +31,30 @@ type Config struct {
 	Clusters kmeans.Params
 	Model    string // a model.json to assign with, instead of fitting
 
-	Output    string // a folder; if empty, nothing is written
+	Output    string // a folder, local or in a store whose package is imported; if empty, nothing is written
 	Format    tableio.Format
 	Fixes     bool // also list every kept or filled fix
 	Overwrite bool
+
+	Stage Stage
+	// Memory is the bytes that Job.Run keeps to on the direct runner, by putting rows on disk. 0 means half of what the
+	// machine or container allows.
+	Memory int64
 }
 
 // DefaultConfig returns the defaults for reading the given files, folders and globs.
 func DefaultConfig(inputs ...string) Config {
+	clusters := kmeans.DefaultParams()
+	clusters.ExactValues = exactValues
 	return Config{
 		Source: fixio.Params{Inputs: inputs}, Tracks: geo.DefaultParams(), MaxBad: 0.1,
 		KmWeight: 100, StuckWeight: 20, StationaryWithin: 100,
-		Clusters: kmeans.DefaultParams(), Format: tableio.Parquet,
+		Clusters: clusters, Format: tableio.Parquet,
 	}
 }
+
+// exactValues keeps the fit on one worker to about 150 MB, which a small allowance of memory has room for.
+const exactValues = 1 << 23
 
 var features = []string{"total_km", "average_speed", "stuck_count"}
 
@@ -68,15 +80,19 @@ func (c *Config) Validate() error {
 	case !finite(c.StationaryWithin) || c.StationaryWithin < 0:
 		own = fmt.Errorf("StationaryWithin is %v; it must be a finite number of metres, 0 or more", c.StationaryWithin)
 	}
-	return cmp.Or(c.Source.Validate(), c.Tracks.Validate(), own, result.CheckOutput(c.Output), c.clusterParams().Validate(), c.Format.Validate())
+	return cmp.Or(c.Source.Validate(), c.Tracks.Validate(), own, store.Check(c.Output), result.CheckMemory(c.Memory), c.validateStage(), c.clusterParams().Validate(), c.Format.Validate())
 }
 
 // savedModel returns nil if the job is to fit its own.
-func (c *Config) savedModel() (*kmeans.Model, error) {
+func (c *Config) savedModel(ctx context.Context) (*kmeans.Model, error) {
+	if c.Stage == MatrixStage { // one without clusters
+		zeros := make([]float64, len(features))
+		return &kmeans.Model{FormatVersion: kmeans.FormatVersion, Features: features, Scaling: kmeans.Scaling{Mean: zeros, Deviation: zeros}}, nil
+	}
 	if c.Model == "" {
 		return nil, nil //nolint:nilnil // no model is no error
 	}
-	model, err := kmeans.ReadModel(c.Model)
+	model, err := kmeans.ReadModel(ctx, c.Model)
 	switch {
 	case err != nil:
 		return nil, err

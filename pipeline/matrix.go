@@ -7,6 +7,7 @@ import (
 
 	"github.com/trackbeam/trackbeam/internal/tally"
 	"github.com/trackbeam/trackbeam/internal/wire"
+	"github.com/trackbeam/trackbeam/pipeline/internal/result"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/combine"
 	"github.com/trackbeam/trackbeam/transforms/geo"
@@ -24,8 +25,9 @@ const (
 const stationaryColumn = "stationary"
 
 var (
-	scoreField = columnar.Field{Name: "final_score", Kind: columnar.Float64}
-	labelField = columnar.Field{Name: "label", Kind: columnar.String, Nullable: true}
+	scoreField      = columnar.Field{Name: "final_score", Kind: columnar.Float64}
+	stationaryField = columnar.Field{Name: stationaryColumn, Kind: columnar.Bool}
+	labelField      = columnar.Field{Name: "label", Kind: columnar.String, Nullable: true}
 )
 
 // MatrixSchema returns the columns of the decision matrix.
@@ -38,19 +40,23 @@ type addMembersFn = tally.Fn[members, *members]
 
 func init() {
 	wire.Register[members]()
-	for _, fn := range []any{&scoreFn{}, nameClusters, labelRows, &addMembersFn{}} {
+	for _, fn := range []any{&scoreFn{}, afterAudit, nameClusters, labelRows, &addMembersFn{}} {
 		beam.RegisterDoFn(fn)
 	}
 }
 
 // score waits for the account, so that nothing is made of a misread input.
 func score(s beam.Scope, totals, account beam.PCollection, c *Config) beam.PCollection {
-	return beam.ParDo(s.Scope("Score"), &scoreFn{c.KmWeight, c.StuckWeight, c.StationaryWithin}, totals, beam.SideInput{Input: account})
+	s = s.Scope("Score")
+	scored := result.Within(s, beam.ParDo(s, &scoreFn{c.KmWeight, c.StuckWeight, c.StationaryWithin}, totals))
+	return beam.ParDo(s, afterAudit, scored, beam.SideInput{Input: account})
 }
+
+func afterAudit(b *columnar.Batch, _ *account) *columnar.Batch { return b }
 
 type scoreFn struct{ KmWeight, StuckWeight, StationaryWithin float64 }
 
-func (fn *scoreFn) ProcessElement(b *columnar.Batch, _ *account) *columnar.Batch {
+func (fn *scoreFn) ProcessElement(b *columnar.Batch) *columnar.Batch {
 	stuck, extent, speed := b.Column("stuck_count").Ints, b.Column("extent_m").Floats, b.Column("average_speed")
 	scores, stationary := make([]float64, b.Len()), make([]bool, b.Len())
 	for i, km := range b.Column("total_km").Floats {
@@ -59,7 +65,7 @@ func (fn *scoreFn) ProcessElement(b *columnar.Batch, _ *account) *columnar.Batch
 	}
 	return b.With(
 		columnar.Column{Field: scoreField, Floats: scores},
-		columnar.Column{Field: columnar.Field{Name: stationaryColumn, Kind: columnar.Bool}, Bools: stationary},
+		columnar.Column{Field: stationaryField, Bools: stationary},
 	)
 }
 
@@ -95,7 +101,7 @@ func (m *members) Add(o *members) {
 
 func label(s beam.Scope, assigned, model beam.PCollection) (matrix, counts beam.PCollection) {
 	s = s.Scope("Label")
-	matrix, counts = beam.ParDo2(s, labelRows, assigned, beam.SideInput{Input: model})
+	matrix, counts = beam.ParDo2(s, labelRows, result.Within(s, assigned, "cluster"), beam.SideInput{Input: model})
 	return matrix, combine.Globally(s, &addMembersFn{}, counts, combine.Auto())
 }
 

@@ -6,6 +6,7 @@ package pipeline
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
@@ -16,31 +17,38 @@ import (
 	"github.com/trackbeam/trackbeam/transforms/geo"
 	"github.com/trackbeam/trackbeam/transforms/io/fixio"
 	"github.com/trackbeam/trackbeam/transforms/kmeans"
+	"github.com/trackbeam/trackbeam/transforms/lag"
 )
 
 // A Job is a Config that has been checked against its files. It is good for one run.
 type Job struct {
-	Source *fixio.Source // the files and the columns chosen
+	Source *fixio.Source // the files and the columns chosen; nil in LabelStage
 
 	config  Config
+	first   *firstStage
 	model   *kmeans.Model
 	output  outdir.Dir
 	started time.Time
 }
 
 // New validates the configuration, inspects the input and checks that the output folder is free.
-func New(c Config) (*Job, error) {
+func New(c Config) (*Job, error) { return NewContext(context.Background(), c) }
+
+// NewContext is New with a context for the requests to cloud stores.
+func NewContext(ctx context.Context, c Config) (*Job, error) {
 	j := &Job{config: c, started: time.Now()}
 	err := c.Validate()
 	if err == nil {
-		j.model, err = c.savedModel()
+		j.model, err = c.savedModel(ctx)
 	}
 	if err == nil && c.Output != "" {
 		c.Source.Exclude = c.Output
-		j.output, err = outdir.Prepare(c.Output, c.Overwrite)
+		j.output, err = outdir.Prepare(ctx, c.Output, c.Overwrite)
 	}
-	if err == nil {
-		j.Source, err = fixio.Inspect(c.Source)
+	if err == nil && c.Stage == LabelStage {
+		j.first, err = openFirstStage(ctx, &c)
+	} else if err == nil {
+		j.Source, err = fixio.InspectContext(ctx, c.Source)
 	}
 	if err != nil {
 		return nil, err
@@ -48,47 +56,60 @@ func New(c Config) (*Job, error) {
 	return j, nil
 }
 
+// ID returns what the job's summary will have as its Run. It is empty without Config.Output.
+func (j *Job) ID() string { return j.output.Run }
+
 // Outputs are the job's results, in the global window.
 type Outputs struct {
 	Matrix   beam.PCollection // *columnar.Batch of MatrixSchema; a misread input fails the pipeline before any appears
-	Rejected beam.PCollection // *columnar.Batch of geo.RejectedSchema
-	Fixes    beam.PCollection // *columnar.Batch of geo.FixesSchema; empty without Config.Fixes
+	Rejected beam.PCollection // *columnar.Batch of geo.RejectedSchema; not in LabelStage
+	Fixes    beam.PCollection // *columnar.Batch of geo.FixesSchema; empty without Config.Fixes, and not in LabelStage
 	Model    beam.PCollection // one *kmeans.Model
 	Summary  beam.PCollection // one *Summary, once the output folder holds the result
 }
 
 // Expand adds the job to a pipeline as one composite transform.
-func (j *Job) Expand(s beam.Scope) Outputs {
+func (j *Job) Expand(s beam.Scope) (out Outputs) {
 	s = s.Scope("trackbeam")
+	params := j.config.clusterParams()
+	var account beam.PCollection
+	if j.first != nil {
+		out.Matrix, account = j.first.read(s)
+		params.MostRows = j.first.summary.MatrixRows
+	} else {
+		out, account = j.measure(s)
+		params.MostRows = j.Source.MostRows()
+	}
+
+	// Rule 7 fits one model to the whole matrix, and labels each row.
+	clusters := kmeans.Cluster(s, out.Matrix, j.model, params)
+	if out.Model = clusters.Model; j.model == nil {
+		out.Model = beam.ParDo(s.Scope("NameClusters"), nameClusters, out.Model)
+	}
+	var members beam.PCollection
+	out.Matrix, members = label(s, clusters.Assigned, out.Model)
+	out.Summary = j.publish(s, out, account, members, clusters.Usage)
+	return out
+}
+
+// measure returns the tables, with a matrix that has no clusters yet, and the account of all rows.
+func (j *Job) measure(s beam.Scope) (out Outputs, account beam.PCollection) {
 	c := &j.config
 
 	// Rule 1 rejects bad rows. Rules 2 to 6 order each id's fixes, clean them and add up their steps.
 	fixes := fixio.Read(s, j.Source)
-	tracks := geo.Summarize(s, fixes.Blocks, c.Tracks, c.Fixes, c.Shuffle...)
-	account := audit(s, j.Source, fixes.Census, tracks.Tally, c)
-	matrix := score(s, columnar.Rebatch(s, tracks.Totals, matrixBatches), account, c)
-
-	// Rule 7 fits one model to the whole matrix, and labels each row.
-	params := c.clusterParams()
-	params.MostRows = j.Source.MostRows()
-	clusters := kmeans.Cluster(s, matrix, j.model, params)
-	model := clusters.Model
-	if j.model == nil {
-		model = beam.ParDo(s.Scope("NameClusters"), nameClusters, model)
-	}
-	matrix, members := label(s, clusters.Assigned, model)
+	tracks := geo.Summarize(s, fixes.Blocks, c.Tracks, c.Fixes, slices.Concat([]lag.Option{j.Source.Shuffle()}, c.Shuffle)...)
+	account = audit(s, j.Source, fixes.Census, tracks.Tally, c)
 
 	spell := func(name string, table beam.PCollection) beam.PCollection {
 		return fixio.SpellCities(s.Scope(name), table, fixes.Census)
 	}
-	out := Outputs{
-		Matrix:   spell("Matrix", matrix),
+	totals := spell("Matrix", columnar.Rebatch(s, tracks.Totals, matrixBatches))
+	return Outputs{
+		Matrix:   score(s, totals, account, c),
 		Rejected: beam.Flatten(s, fixes.Rejected, spell("Rejected", tracks.Rejected)),
 		Fixes:    spell("Fixes", tracks.Fixes),
-		Model:    model,
-	}
-	out.Summary = j.publish(s, out, account, members, clusters.Usage)
-	return out
+	}, account
 }
 
 // matrixBatches are large enough to hide Beam's cost for each, and small enough that there is one for every core.
@@ -97,7 +118,7 @@ var matrixBatches = columnar.Limits{MaxRows: 1 << 15}
 // Run runs the job on the named runner, and returns the summary that it wrote. It needs Config.Output.
 // A run that fails leaves the output folder as it was.
 func (j *Job) Run(ctx context.Context, runner string) (*Summary, error) {
-	return result.Run[Summary](ctx, runner, j.output, func(s beam.Scope) { j.Expand(s) })
+	return result.Run[Summary](ctx, runner, j.config.Memory, j.output, func(s beam.Scope) { j.Expand(s) })
 }
 
 // Discard removes the hidden files that a failed pipeline has left in the output folder. Run calls it by itself.

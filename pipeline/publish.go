@@ -2,14 +2,16 @@ package pipeline
 
 import (
 	"context"
-	"path/filepath"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
 	"github.com/trackbeam/trackbeam/gpu"
+	"github.com/trackbeam/trackbeam/internal/fault"
 	"github.com/trackbeam/trackbeam/internal/outdir"
+	"github.com/trackbeam/trackbeam/internal/store"
 	"github.com/trackbeam/trackbeam/internal/wire"
 	"github.com/trackbeam/trackbeam/pipeline/internal/result"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
@@ -28,38 +30,54 @@ func init() {
 func (j *Job) publish(s beam.Scope, out Outputs, account, members, usage beam.PCollection) beam.PCollection {
 	s = s.Scope("Publish")
 	c := &j.config
-	summarize := &summarizeFn{Layouts: j.Layouts(), K: c.Clusters.K, Model: c.Model, Started: j.started}
-	summary := beam.ParDo(s, summarize, account, beam.SideInput{Input: out.Model}, beam.SideInput{Input: members}, beam.SideInput{Input: usage})
+	summarize := &summarizeFn{Run: j.ID(), Stage: c.Stage, Layouts: j.Layouts(), K: c.Clusters.K, Model: c.Model, Started: j.started}
+	summary := beam.ParDo(s, summarize, beam.Impulse(s), beam.SideInput{Input: account}, beam.SideInput{Input: out.Model}, beam.SideInput{Input: members}, beam.SideInput{Input: usage})
 	if c.Output == "" {
 		return summary
 	}
-	write := func(name string, table beam.PCollection, schema columnar.Schema) beam.PCollection {
-		return tableio.Write(s.Scope(name), table, tableio.Params{Dir: filepath.Join(j.output.Staging, name), Format: c.Format, Schema: schema})
+	commit := &commitFn{Output: j.output, Started: j.started}
+	var tables []beam.PCollection
+	write := func(name string, table beam.PCollection, schema columnar.Schema, format tableio.Format) {
+		commit.Tables = append(commit.Tables, name)
+		tables = append(tables, tableio.Write(s.Scope(name), table, tableio.Params{Dir: j.output.Staged(name), Format: format, Schema: schema}))
 	}
-	tables := []beam.PCollection{write("matrix", out.Matrix, MatrixSchema()), write("rejected", out.Rejected, geo.RejectedSchema())}
-	if c.Fixes {
-		tables = append(tables, write("fixes", out.Fixes, geo.FixesSchema()))
+	if c.Stage == MatrixStage {
+		write("matrix", out.Matrix, MatrixSchema(), tableio.Parquet)
+	} else {
+		write("matrix", out.Matrix, MatrixSchema(), c.Format)
 	}
-	return beam.ParDo(s, &commitFn{j.output, c.Fixes, j.started}, summary, beam.SideInput{Input: out.Model}, beam.SideInput{Input: beam.Flatten(s, tables...)})
+	if j.first != nil {
+		commit.CopyFrom, commit.Copies = j.first.folder, j.first.otherTables()
+	} else if write("rejected", out.Rejected, geo.RejectedSchema(), c.Format); c.Fixes {
+		write("fixes", out.Fixes, geo.FixesSchema(), c.Format)
+	}
+	return beam.ParDo(s, commit, summary, beam.SideInput{Input: out.Model}, beam.SideInput{Input: beam.Flatten(s, tables...)})
 }
 
 type summarizeFn struct {
+	Run     string
+	Stage   Stage
 	Layouts []Layout
 	K       int
 	Model   string
 	Started time.Time
 }
 
-func (fn *summarizeFn) ProcessElement(a *account, model *kmeans.Model, m *members, usages func(*gpu.Usage) bool) (*Summary, error) {
+func (fn *summarizeFn) ProcessElement(_ []byte, a *account, model *kmeans.Model, m *members, usages func(*gpu.Usage) bool) (*Summary, error) {
 	if err := result.Whole("fixes in the matrix", m.Fixes, a.Rows.Kept); err != nil {
 		return nil, err
 	}
 	usage := result.Usage(usages)
 	s := &Summary{
-		FormatVersion: SummaryVersion, Rows: a.Rows, IDs: a.Tracks.IDs, TotalKm: a.Tracks.Km(), Teleports: a.Tracks.Teleports,
+		FormatVersion: SummaryVersion, Run: fn.Run, Rows: a.Rows, IDs: a.IDs, TotalKm: a.TotalKm, Teleports: a.Teleports,
 		Columns: fn.Layouts, Stationary: m.Rows[stationaryLabel], Unlabelled: m.Rows[unlabelled],
 		Silhouettes: model.Silhouettes, Device: usage.Device(), DeviceNote: usage.Note(),
-		Notes: slices.Concat(a.Notes, result.Notes(model, fn.Model, fn.K)), Timings: Timings{Tracks: a.Made.Sub(fn.Started).Seconds()},
+		Notes: a.Notes, Timings: Timings{Tracks: max(a.Made.Sub(fn.Started).Seconds(), 0)},
+	}
+	if fn.Stage == MatrixStage {
+		s.Stage = MatrixStage
+	} else {
+		s.Notes = slices.Concat(s.Notes, result.Notes(model, fn.Model, fn.K))
 	}
 	s.Timings.finish(fn.Started)
 	for _, rows := range m.Rows {
@@ -77,21 +95,26 @@ func (t *Timings) finish(started time.Time) {
 }
 
 type commitFn struct {
-	Output  outdir.Dir
-	Fixes   bool
-	Started time.Time
+	Output   outdir.Dir
+	Tables   []string
+	CopyFrom string // the folder of the first stage
+	Copies   []string
+	Started  time.Time
 }
 
 func (fn *commitFn) ProcessElement(ctx context.Context, draft *Summary, model *kmeans.Model, tables func(**tableio.Table) bool) (*Summary, error) {
 	s := *draft
 	s.Clusters = append([]Cluster{}, s.Clusters...) // so that none is [] and not null
-	rows := map[string]int64{"matrix": s.MatrixRows, "rejected": s.Rows.TotalRejected()}
-	if fn.Fixes {
-		rows["fixes"] = s.Rows.Kept + s.Rows.Filled
-	}
-	var err error
-	if s.Files, err = result.Files(wire.Values(tables), rows); err != nil {
+	rows := map[string]int64{"matrix": s.MatrixRows, "rejected": s.Rows.TotalRejected(), "fixes": s.Rows.Kept + s.Rows.Filled}
+	maps.DeleteFunc(rows, func(table string, _ int64) bool { return !slices.Contains(fn.Tables, table) })
+	written, err := result.Files(wire.Values(tables), rows)
+	if err != nil {
 		return nil, err
+	}
+	s.Files = slices.Sorted(slices.Values(append(written, fn.Copies...)))
+	err = store.Each(fn.Output.Path, fn.Copies, func(file string) error { return store.Copy(ctx, store.Join(fn.CopyFrom, file), fn.Output.Staged(file)) })
+	if err != nil {
+		return nil, fault.Report(ctx, err)
 	}
 	s.Timings.finish(fn.Started)
 	return &s, result.Commit(ctx, fn.Output, model, &s)

@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"context"
+
 	"github.com/trackbeam/trackbeam/pipeline/internal/result"
 	"github.com/trackbeam/trackbeam/transforms/io/fixio"
 	"github.com/trackbeam/trackbeam/transforms/kmeans"
@@ -11,11 +13,14 @@ const SummaryVersion = 1
 
 // A Summary is the contents of summary.json.
 type Summary struct {
-	FormatVersion int     `json:"format_version"`
-	Rows          Rows    `json:"rows"`
-	IDs           int64   `json:"ids"`
-	TotalKm       float64 `json:"total_km"`
-	Teleports     int64   `json:"teleports"`
+	FormatVersion int    `json:"format_version"`
+	Run           string `json:"run"`             // a random name
+	Stage         Stage  `json:"stage,omitempty"` // set if the result is only that of MatrixStage
+
+	Rows      Rows    `json:"rows"`
+	IDs       int64   `json:"ids"`
+	TotalKm   float64 `json:"total_km"`
+	Teleports int64   `json:"teleports"`
 
 	Columns []Layout `json:"columns"`
 
@@ -59,6 +64,9 @@ type Layout struct {
 
 // Layouts returns the distinct choices of columns among the job's files.
 func (j *Job) Layouts() []Layout {
+	if j.first != nil {
+		return j.first.summary.Columns
+	}
 	var layouts []Layout
 	places := map[fixio.Columns]int{}
 	for _, file := range j.Source.Files {
@@ -91,4 +99,6 @@ type Timings struct {
 }
 
 // ReadSummary reads the summary of the result in an output folder.
-func ReadSummary(folder string) (*Summary, error) { return result.Read[Summary](folder) }
+func ReadSummary(folder string) (*Summary, error) {
+	return result.Read[Summary](context.Background(), folder)
+}

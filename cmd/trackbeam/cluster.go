@@ -9,7 +9,6 @@ import (
 	"io"
 	"math"
 	"os"
-	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
@@ -17,14 +16,14 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/trackbeam/trackbeam/internal/store"
 	"github.com/trackbeam/trackbeam/pipeline/cluster"
 	"github.com/trackbeam/trackbeam/transforms/kmeans"
 )
 
 func clusterFlags(c *cluster.Config) *options {
 	o := &options{command: "cluster"}
-	f := o.group("Input")
-	inputFlag(f, &c.Inputs)
+	f := o.inputFlags(&c.Inputs)
 	f.Func("columns", "the columns to cluster on, if not all that hold numbers (`A,B`)", appendNames(&c.Columns))
 
 	f = o.outputFlags(&c.Output, &c.Format, &c.Overwrite)
@@ -42,6 +41,7 @@ func clusterFlags(c *cluster.Config) *options {
 		}
 		return nil
 	})
+	o.machineFlags(&c.Memory)
 	return o
 }
 
@@ -76,13 +76,14 @@ func clusterTable(ctx context.Context, args []string) error {
 	}
 	// The heap is about to grow past the size of the input, and collecting on the way up frees nothing. Ballast, which is
 	// never touched and so takes no memory, puts that off.
-	defer runtime.KeepAlive(make([]byte, min(4*job.Source.Size(), 128<<20)))
-	ctx, hide := o.startBeam(ctx, job.Source.Size())
-	summary, err := job.Run(ctx, o.runner)
-	if hide(); err != nil {
+	if config.Memory == 0 {
+		defer runtime.KeepAlive(make([]byte, min(4*job.Source.Size(), 128<<20)))
+	}
+	summary, err := execute(ctx, o, job, job.Expand, job.Source.Size())
+	if err != nil {
 		return err
 	}
-	model, err := kmeans.ReadModel(filepath.Join(config.Output, "model.json"))
+	model, err := kmeans.ReadModel(ctx, store.Join(config.Output, "model.json"))
 	if err != nil {
 		return err
 	}

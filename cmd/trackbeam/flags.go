@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"regexp"
 	"slices"
@@ -13,7 +15,9 @@ import (
 	"text/tabwriter"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/options/jobopts"
+	"github.com/dustin/go-humanize"
 
+	"github.com/trackbeam/trackbeam/gpu"
 	"github.com/trackbeam/trackbeam/transforms/io/tableio"
 	"github.com/trackbeam/trackbeam/transforms/kmeans"
 )
@@ -22,7 +26,14 @@ import (
 type options struct {
 	command string
 	runner  string
+	gpu     string
 	verbose bool
+
+	// These are in the job's configuration.
+	inputs *[]string
+	output *string
+	device *gpu.Choice
+	memory *int64
 
 	flags  *flag.FlagSet
 	groups []group
@@ -38,15 +49,19 @@ func (o *options) group(title string) *flag.FlagSet {
 	return o.groups[len(o.groups)-1].flags
 }
 
-func inputFlag(f *flag.FlagSet, inputs *[]string) {
-	f.Func("input", "a CSV or Parquet file, a folder or a glob; repeat for more (`PATH`)", func(path string) error {
+func (o *options) inputFlags(inputs *[]string) *flag.FlagSet {
+	f := o.group("Input")
+	o.inputs = inputs
+	f.Func("input", "a CSV or Parquet file, a folder or a glob, local or at gs:// or s3://; repeat for more (`PATH`)", func(path string) error {
 		*inputs = append(*inputs, path)
 		return nil
 	})
+	return f
 }
 
 func (o *options) outputFlags(folder *string, format *tableio.Format, overwrite *bool) *flag.FlagSet {
 	f := o.group("Output")
+	o.output = folder
 	f.StringVar(folder, "output", "", "where the result goes (`FOLDER`)")
 	f.StringVar((*string)(format), "format", string(*format), "parquet, csv or jsonl (`FORMAT`)")
 	f.BoolVar(overwrite, "overwrite", false, "replace an earlier result")
@@ -55,15 +70,34 @@ func (o *options) outputFlags(folder *string, format *tableio.Format, overwrite 
 
 func (o *options) clusterFlags(p *kmeans.Params, model *string) *flag.FlagSet {
 	f := o.group("Clusters")
+	o.device = &p.Device
 	f.Var((*kFlag)(&p.K), "k", "the number of clusters, or auto to choose it by silhouette (`N`)")
 	f.Uint64Var(&p.Seed, "seed", p.Seed, "the seed of the random starts (`N`)")
 	f.IntVar(&p.Restarts, "restarts", p.Restarts, "how many starts to try; 0 chooses from 2 to 100 (`N`)")
 	f.IntVar(&p.MaxRounds, "max-rounds", p.MaxRounds, "the most rounds of one start (`N`)")
 	f.Float64Var(&p.Tolerance, "tolerance", p.Tolerance, "how little the centroids must move for a fit to end (`X`)")
-	f.Int64Var(&p.ExactValues, "exact-values", kmeans.DefaultExactValues, "the most rows times features to fit on one worker (`N`)")
+	f.Int64Var(&p.ExactValues, "exact-values", cmp.Or(p.ExactValues, kmeans.DefaultExactValues), "the most rows times features to fit on one worker (`N`)")
 	f.IntVar(&p.DistributedRounds, "distributed-rounds", kmeans.DefaultDistributedRounds, "the most rounds over a larger input (`N`)")
 	f.StringVar((*string)(&p.Device), "device", string(p.Device), "auto, cpu, cuda, or cuda:1 for a second GPU (`DEVICE`)")
 	f.StringVar(model, "model", "", "assign with this model.json instead of fitting (`FILE`)")
+	return f
+}
+
+func (o *options) machineFlags(memory *int64) *flag.FlagSet {
+	f := o.group("Machines (Beam's other flags, such as --project, work too)")
+	o.memory = memory
+	f.StringVar(&o.runner, "runner", "direct", "direct, dataflow, prism, or universal with --endpoint (`NAME`)")
+	f.Func("memory", "on the direct runner, put rows on disk to stay within this, such as 2GB; by default half of the machine's (`SIZE`)", func(text string) error {
+		const least = 64e6
+		size, err := humanize.ParseBytes(text)
+		if *memory = int64(min(size, math.MaxInt64)); err != nil || size < least {
+			return errors.New("give a size of 64MB or more")
+		}
+		return nil
+	})
+	f.StringVar(&o.gpu, "gpu", "", "on Dataflow, give each worker a GPU, such as nvidia-l4 (`TYPE`)")
+	f.BoolVar(jobopts.Async, "async", false, "on Dataflow, return as soon as the job is submitted")
+	f.BoolVar(&o.verbose, "verbose", false, "show Beam's log")
 	return f
 }
 
@@ -85,21 +119,20 @@ func (k *kFlag) Set(text string) error {
 // parse reads the command line into the flags that have been defined. If it asks for help, parse prints that and returns
 // flag.ErrHelp.
 func (o *options) parse(args []string, validate func() error) error {
-	f := o.group("Beam (its other flags work too)")
-	f.StringVar(&o.runner, "runner", "direct", "direct, prism, or universal with --endpoint (`NAME`)")
-	f.BoolVar(&o.verbose, "verbose", false, "show Beam's log")
-
 	o.flags = flag.NewFlagSet(o.command, flag.ContinueOnError)
 	o.flags.SetOutput(io.Discard)
-	adopt := func(f *flag.Flag) {
-		if o.flags.Lookup(f.Name) == nil {
-			o.flags.Var(f.Value, f.Name, f.Usage)
-		}
-	}
 	for _, g := range o.groups {
-		g.flags.VisitAll(adopt)
+		g.flags.VisitAll(func(f *flag.Flag) { o.flags.Var(f.Value, f.Name, f.Usage) })
 	}
-	flag.VisitAll(adopt) // Beam's
+	flag.VisitAll(func(f *flag.Flag) { // Beam's, which it wants to find set where it defined them
+		define := o.flags.Func
+		if b, ok := f.Value.(interface{ IsBoolFlag() bool }); ok && b.IsBoolFlag() {
+			define = o.flags.BoolFunc
+		}
+		if o.flags.Lookup(f.Name) == nil {
+			define(f.Name, f.Usage, func(value string) error { return flag.Set(f.Name, value) })
+		}
+	})
 	if err := o.flags.Parse(args); errors.Is(err, flag.ErrHelp) {
 		o.printHelp(os.Stdout)
 		return err
@@ -112,14 +145,28 @@ func (o *options) parse(args []string, validate func() error) error {
 		return misuse("unexpected argument %q; give each file its own --input, put quotes around a glob, and write a switch as --overwrite=false", o.flags.Arg(0))
 	case err != nil:
 		return misuse("%s", o.inFlagTerms(err.Error()))
-	case o.flags.Lookup("output").Value.String() == "":
+	case *o.output == "":
 		return misuse("no output: name a folder with --output")
 	case !slices.Contains(runners, o.runner):
-		return misuse("unknown runner %q: use direct, prism or universal", o.runner)
-	case *jobopts.Async:
-		return misuse("--async is not supported: the command waits for its job, whose workers it may be hosting")
+		return misuse("unknown runner %q: use direct, dataflow, prism or universal", o.runner)
+	case *jobopts.Async && !o.onDataflow():
+		return misuse("--async needs --runner dataflow: with other runners, the command may be hosting the workers")
+	case o.gpu != "" && !o.onDataflow():
+		return misuse("--gpu needs --runner dataflow; for this machine's GPU, use --device")
+	case o.onDataflow():
+		if o.gpu != "" && !o.given("device") {
+			*o.device = gpu.CUDA
+		}
+		if err := o.prepareDataflow(); err != nil {
+			return usageError{err}
+		}
 	}
 	return nil
+}
+
+func (o *options) given(name string) (given bool) {
+	o.flags.Visit(func(f *flag.Flag) { given = given || f.Name == name })
+	return given
 }
 
 var (

@@ -4,13 +4,14 @@ import (
 	"context"
 	"os"
 
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+
 	"github.com/trackbeam/trackbeam/pipeline"
 )
 
 func runFlags(c *pipeline.Config) *options {
 	o := &options{command: "run"}
-	f := o.group("Input")
-	inputFlag(f, &c.Source.Inputs)
+	f := o.inputFlags(&c.Source.Inputs)
 	f.StringVar(&c.Source.Columns.ID, "id-column", "", "the column of the vehicle, or none for one id per file (`NAME`)")
 	f.StringVar(&c.Source.Columns.Time, "time-column", "", "the column of the time (`NAME`)")
 	f.StringVar(&c.Source.Columns.Lat, "lat-column", "", "the column of the latitude (`NAME`)")
@@ -31,6 +32,8 @@ func runFlags(c *pipeline.Config) *options {
 	f.Float64Var(&c.StuckWeight, "stuck-weight", c.StuckWeight, "what a stuck step takes from it (`POINTS`)")
 
 	o.clusterFlags(&c.Clusters, &c.Model)
+	f = o.machineFlags(&c.Memory)
+	f.StringVar((*string)(&c.Stage), "stage", "", "do only one half of the job: matrix, or labels on the output of that (`STAGE`)")
 	return o
 }
 
@@ -40,14 +43,17 @@ func run(ctx context.Context, args []string) error {
 	if err := o.parse(args, config.Validate); err != nil {
 		return err
 	}
-	job, err := pipeline.New(config)
+	job, err := pipeline.NewContext(ctx, config)
 	if err != nil {
 		return err
 	}
-	printColumns(os.Stdout, job)
-	ctx, hide := o.startBeam(ctx, job.Source.Size())
-	summary, err := job.Run(ctx, o.runner)
-	if hide(); err != nil {
+	var inputBytes int64
+	if job.Source != nil {
+		printColumns(os.Stdout, job)
+		inputBytes = job.Source.Size()
+	}
+	summary, err := execute(ctx, o, job, func(s beam.Scope) { job.Expand(s) }, inputBytes)
+	if err != nil {
 		return err
 	}
 	printSummary(os.Stdout, summary, config.Output)

@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	beamlog "github.com/apache/beam/sdks/v2/go/pkg/beam/log"
@@ -12,19 +15,52 @@ import (
 	_ "github.com/apache/beam/sdks/v2/go/pkg/beam/runners/prism"
 
 	_ "github.com/trackbeam/trackbeam/gpu/cuda" // which is empty without the tag cuda
+	"github.com/trackbeam/trackbeam/internal/outdir"
+	"github.com/trackbeam/trackbeam/internal/store"
+	_ "github.com/trackbeam/trackbeam/storage/gcs"
+	_ "github.com/trackbeam/trackbeam/storage/s3"
 )
 
 // runners are those that this binary links, under all their names.
-var runners = []string{"direct", "prism", "universal", "DirectRunner", "PrismRunner", "PortableRunner", "portable"}
+var runners = []string{"direct", "dataflow", "prism", "universal", "DirectRunner", "DataflowRunner", "PrismRunner", "PortableRunner", "portable"}
 
-// startBeam readies Beam, and shows progress until hide is called.
-func (o *options) startBeam(ctx context.Context, inputBytes int64) (_ context.Context, hide func()) {
+// A job is what both commands run.
+type job[Summary any] interface {
+	Run(ctx context.Context, runner string) (*Summary, error)
+	ID() string
+}
+
+// execute runs a job on the chosen runner, and returns its summary.
+func execute[Summary any](ctx context.Context, o *options, j job[Summary], expand func(beam.Scope), inputBytes int64) (*Summary, error) {
 	beam.Init()
-	if !o.verbose {
+	if !o.verbose && beamFlag("dry_run") != "true" { // which prints through the log
 		beamlog.SetLogger(silence{})
 		slog.SetDefault(slog.New(slog.DiscardHandler)) // Prism's, and the log package's
 	}
-	return showProgress(ctx, os.Stderr, inputBytes, !o.verbose)
+	if !o.onDataflow() {
+		if *o.memory > 0 && os.Getenv("GOMEMLIMIT") == "" {
+			const least = 256 << 20 // below which the collector would never rest
+			debug.SetMemoryLimit(max(*o.memory, least))
+		}
+		ctx, hide := showProgress(ctx, os.Stderr, inputBytes, !o.verbose)
+		defer hide()
+		return j.Run(ctx, o.runner)
+	}
+	p, s := beam.NewPipelineWithRoot()
+	expand(s)
+	if err := submit(ctx, p); err != nil {
+		return nil, err
+	}
+	data, err := store.ReadFile(ctx, store.Join(*o.output, outdir.Summary))
+	if err != nil {
+		return nil, err
+	}
+	var of struct{ Run string }
+	summary := new(Summary)
+	if err = cmp.Or(json.Unmarshal(data, &of), json.Unmarshal(data, summary)); err == nil && of.Run != j.ID() {
+		err = fmt.Errorf("the job is done, but the result in %s is another run's", *o.output)
+	}
+	return summary, err
 }
 
 type silence struct{}

@@ -58,7 +58,9 @@ func printSummary(w io.Writer, s *pipeline.Summary, output string) {
 		fmt.Fprintf(w, "Rejected  %s\n", strings.Join(reasons, ", "))
 	}
 	fmt.Fprintf(w, "Matrix    %s, %s, %s km\n\n", plural(s.MatrixRows, "row"), plural(s.IDs, "id"), decimal(s.TotalKm, "#,###.###"))
-	printClusters(w, s)
+	if s.Stage != pipeline.MatrixStage {
+		printClusters(w, s)
+	}
 	printEnding(w, ending{s.Silhouettes, s.Notes, s.Device, s.DeviceNote, output, s.Timings.Total})
 }
 

@@ -50,32 +50,35 @@ func (a Int) big() *big.Int {
 // Moments are the sum of some integers and the sum of their squares.
 type Moments struct {
 	Sum       Int
-	Low, High Int   // the sums of the squares' two words
-	Tiny      int64 // values that are not 0 but come to less than TinyBelow
+	Low, High Int // the sums of the squares' two words
+	// Blurred counts the values that lost digits and kept few, less those of middling size.
+	Blurred int64
 }
-
-// TinyBelow is the size under which cutting a value to an integer leaves few digits of it.
-const TinyBelow = 64
 
 // MomentsOf returns the moments of the values times scale, which are cut to integers and must fit in 63 bits.
 func MomentsOf(values []float64, scale float64) Moments {
 	var sum, low, high Int
-	var tiny int64
+	const few, middling = 1 << 16, 1 << 40
+	var blurred int64
 	for _, x := range values {
 		q := int64(x * scale)
 		size := uint64((q ^ q>>63) - q>>63)
-		if size < TinyBelow && x != 0 {
-			tiny++
+		if size < middling {
+			if size >= few {
+				blurred--
+			} else if float64(q) != x*scale {
+				blurred++
+			}
 		}
 		hi, lo := bits.Mul64(size, size)
 		sum, low, high = sum.Plus(Of(q)), low.Plus(Int{Lo: lo}), high.Plus(Int{Lo: hi})
 	}
-	return Moments{sum, low, high, tiny}
+	return Moments{sum, low, high, blurred}
 }
 
 // Add adds other integers' moments.
 func (m *Moments) Add(o Moments) {
-	*m = Moments{m.Sum.Plus(o.Sum), m.Low.Plus(o.Low), m.High.Plus(o.High), m.Tiny + o.Tiny}
+	*m = Moments{m.Sum.Plus(o.Sum), m.Low.Plus(o.Low), m.High.Plus(o.High), m.Blurred + o.Blurred}
 }
 
 // Deviation returns the population deviation of n integers. It is 0 only if they are all equal.

@@ -51,8 +51,6 @@ type Fit struct {
 	Mean, Deviation []float64 // by feature
 	Silhouettes     []Silhouette
 
-	Blurred []bool // by feature: most values are too small for the grid
-
 	Next    [][]float64 // centroids to go on from: the search's finalists, and then the last round's means
 	Settled bool        // the last round moved the centroids little enough
 	Result  Clustering  // of the last round
@@ -144,6 +142,7 @@ func (f Fit) Advance(ctx context.Context, device Device, p *Pass) (_ *Fit, err e
 			f.Stage, f.Leaders, err = Measuring, p.Survey.Leaders, f.setGrid(p.Survey.Largest)
 		}
 	case Measuring:
+		err = f.checkRange(p.Moments)
 		f.setScale(p.Moments)
 		if f.Stage = Sampling; len(f.Options.Start) > 0 {
 			f.Stage, f.Next = Refining, [][]float64{f.Options.Start}

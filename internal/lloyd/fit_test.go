@@ -5,8 +5,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"reflect"
+	"regexp"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/trackbeam/trackbeam/internal/cpu"
@@ -158,8 +158,8 @@ func TestClustersFarFromEachOtherAndFromZero(t *testing.T) {
 		o.Unscaled = unscaled
 		f := fit(t, points, o)
 		for c, want := range []float64{0, 10, 1e9, 1e9 + 10} {
-			if got := f.Result.Centroids[2*c:]; math.Abs(got[0]-want) > 0.1 || got[1] != 1e12 || f.Result.Sums.Weights[c] != 1000 || f.CheckRange() != nil {
-				t.Errorf("unscaled %v: got %v of %v rows (%v)", unscaled, f.Result.Centroids, f.Result.Sums.Weights, f.CheckRange())
+			if got := f.Result.Centroids[2*c:]; math.Abs(got[0]-want) > 0.1 || got[1] != 1e12 || f.Result.Sums.Weights[c] != 1000 {
+				t.Errorf("unscaled %v: got %v of %v rows", unscaled, f.Result.Centroids, f.Result.Sums.Weights)
 			}
 		}
 	}
@@ -169,11 +169,20 @@ func TestStrayValuesAreNamed(t *testing.T) {
 	points, _ := clouds(rand.New(rand.NewPCG(5, 5)), []int{100, 100})
 	o := defaults(3, 1)
 	o.Unscaled = true
-	if err := fit(t, append(points, point{0, -3.4e38}), o).CheckRange(); err == nil || !strings.Contains(err.Error(), `"y" holds a value of about`) {
-		t.Errorf("got %v", err)
+	zeros, strays := make([]point, 500), slices.Repeat([]point{{0, -3.4e38}}, 500)
+	for want, points := range map[string][]point{
+		`"y" holds a value of about .e.38`:     append(points, strays[0]),
+		`"y" holds a value of about`:           slices.Concat(points, zeros, strays),
+		`"x" holds a value as large as 1e.300`: {{1e300, 0}},
+	} {
+		if _, err := lloyd.InMemory(t.Context(), cpu.Device{}, lloyd.Points{blockOf(points)}, o); err == nil || !regexp.MustCompile(want).MatchString(err.Error()) {
+			t.Errorf("got %v, want %s", err, want)
+		}
 	}
-	if _, err := lloyd.InMemory(t.Context(), cpu.Device{}, lloyd.Points{blockOf([]point{{1e300, 0}})}, o); err == nil || !strings.Contains(err.Error(), `"x" holds a value as large as 1e+300`) {
-		t.Errorf("got %v", err)
+	for _, scale := range []float64{1e-170, 1e100} {
+		if f := fit(t, []point{{scale, 0}, {2 * scale, 0}, {9 * scale, 0}}, defaults(2, 1)); !slices.Equal(f.Result.Sums.Weights, []int64{2, 1}) {
+			t.Errorf("at %v, got %+v", scale, f.Result)
+		}
 	}
 }
 

@@ -17,7 +17,7 @@ func (f *Fit) setGrid(largest []float64) error {
 			return fmt.Errorf("%q holds a value as large as %.3g, and the limit is %g; if it stands for a missing value, make it null or NaN", f.Options.Features[d], x, maxValue)
 		}
 		_, exponent := math.Frexp(x)
-		f.Space.Grid[d] = math.Ldexp(1, 62-max(exponent, -500))
+		f.Space.Grid[d] = math.Ldexp(1, 62-max(exponent, -900))
 	}
 	return nil
 }
@@ -27,7 +27,7 @@ func (f *Fit) setScale(moments []exact.Moments) {
 	f.Mean, s.Factor, f.Deviation = make([]float64, len(moments)), make([]float64, len(moments)), make([]float64, len(moments))
 	for d, m := range moments {
 		f.Mean[d], f.Deviation[d], s.Factor[d] = m.Sum.Mean(f.Rows)/s.Grid[d], m.Deviation(f.Rows)/s.Grid[d], 1
-		if f.Blurred = append(f.Blurred, 2*m.Tiny > f.Rows); !f.Options.Unscaled {
+		if !f.Options.Unscaled {
 			s.Factor[d] = Factor(f.Deviation[d])
 		}
 	}
@@ -57,13 +57,11 @@ func (f *Fit) variance() float64 {
 	return f.Space.Square(f.Deviation, make([]float64, len(f.Deviation)))
 }
 
-// CheckRange fails if the result is an artefact of rounding. Sums resolve 2^-62 of a feature's largest value, which is too
-// coarse only if the clusters are that much smaller: that takes a stray value such as 3.4e38.
-func (f *Fit) CheckRange() error {
+// checkRange refuses a feature whose values are lost beside a stray one, such as 3.4e38: sums resolve 2^-62 of the largest.
+func (f *Fit) checkRange(moments []exact.Moments) error {
 	const stray = 1e15
-	for d, grid := range f.Space.Grid {
-		largest, step := 0x1.6p61/grid, f.Space.Factor[d]/grid
-		if f.Blurred[d] && largest > stray && math.Sqrt(f.Result.Inertia/float64(f.Rows)) < exact.TinyBelow*step {
+	for d, m := range moments {
+		if largest := 0x1.6p61 / f.Space.Grid[d]; m.Blurred > 0 && largest > stray {
 			return fmt.Errorf("%q holds a value of about %.0e, which is too large beside the others to cluster them; if it stands for a missing value, make it null or NaN", f.Options.Features[d], largest)
 		}
 	}

@@ -110,6 +110,9 @@ func (s *search) swap(ctx context.Context, d *dataset, best *Clustering, rng *ra
 	const budget, worthwhile, settling = 2e9, 1 - 1e-4, 5
 	k := len(best.Sums.Weights)
 	tries := min(max(int(budget/s.work(k)), 3), 60)
+	if float64(k*k)*float64(d.Dims()) > budget { // what each merge would cost
+		return best, nil
+	}
 	for swaps := min(k, 512); k > 1 && swaps > 0 && tries > 0 && best.Inertia > 0; tries-- {
 		centroids, err := d.split(best.Centroids, swaps, rng)
 		if err != nil {

@@ -6,33 +6,37 @@
 package outdir
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
-	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/gofrs/flock"
+	"github.com/trackbeam/trackbeam/internal/store"
 )
 
-// Summary is the name of the file that marks a result. It is a JSON object whose "files" are the result's other files.
+// Summary is the name of the file that marks a result. It is a JSON object whose "files" are the result's other files,
+// and whose "run" is the Dir's.
 const Summary = "summary.json"
 
 const (
+	model         = "model.json"
 	stagingPrefix = ".trackbeam-staging-"
 	setAside      = ".trackbeam-previous"
 	journal       = "incoming.json" // in setAside: the summary of the result that is being moved in
 )
 
 var (
-	tables = []string{"matrix", "rejected", "fixes", "clusters"}
-	owned  = regexp.MustCompile(`^((` + strings.Join(tables, "|") + `)/part-[^/\\]*|model\.json|summary\.json)$`)
+	tables   = []string{"matrix", "rejected", "fixes", "clusters"}
+	validRun = regexp.MustCompile(`^\w*$`)
+	owned    = regexp.MustCompile(`^((` + strings.Join(tables, "|") + `)/part-[^/\\]*|model\.json|summary\.json)$`)
 )
 
 // Owns reports whether a slash-separated path below an output folder has a name that results use.
@@ -42,14 +46,31 @@ func Owns(path string) bool { return owned.MatchString(path) }
 type Dir struct {
 	Path      string
 	Overwrite bool
-	Staging   string // where the run writes
+	Run       string // random
 
 	isNew bool
 }
 
+func (d Dir) at(name string) string { return store.Join(d.Path, name) }
+
+// Staged returns where the run writes a file or table of its result.
+func (d Dir) Staged(name string) string { return d.at(stagingPrefix + d.Run + "/" + name) }
+
 // Prepare checks that a result could be committed to path. It creates nothing.
-func Prepare(path string, overwrite bool) (Dir, error) {
-	d := Dir{Path: path, Overwrite: overwrite, Staging: filepath.Join(path, stagingPrefix+rand.Text())}
+func Prepare(ctx context.Context, path string, overwrite bool) (Dir, error) {
+	d := Dir{Path: path, Overwrite: overwrite, Run: rand.Text()}
+	check := func(ctx context.Context) error {
+		_, err := d.earlier(ctx)
+		return err
+	}
+	if !store.IsLocal(path) {
+		if aside, err := store.Names(ctx, d.aside(""), ""); err != nil {
+			return d, err
+		} else if len(aside) == 0 {
+			return d, check(ctx)
+		}
+		return d, d.locked(ctx, check)
+	}
 	switch info, err := os.Stat(path); {
 	case errors.Is(err, fs.ErrNotExist):
 		d.isNew = true
@@ -59,104 +80,118 @@ func Prepare(path string, overwrite bool) (Dir, error) {
 	case !info.IsDir():
 		return d, fmt.Errorf("%s is a file; --output takes a folder", path)
 	}
-	return d, d.locked(func() error {
-		_, err := d.earlier()
-		return err
-	})
+	return d, d.locked(ctx, check)
 }
+
+// tidying is how long a run that has failed or been cancelled spends on cleaning up.
+const tidying = 20 * time.Second
 
 // Discard removes what the run has staged, and the output folder if the run made it and it is empty.
 func (d Dir) Discard() {
-	_ = os.RemoveAll(d.Staging) // the next commit tries again
+	ctx, cancel := context.WithTimeout(context.Background(), tidying)
+	defer cancel()
+	_ = store.RemoveAll(ctx, d.Staged("")) // the next commit tries again
 	if d.isNew {
 		_ = os.Remove(d.Path) // fails unless it is empty
 	}
 }
 
-// Commit makes the staged files the folder's result.
-func (d Dir) Commit() error {
-	return d.locked(func() error {
-		old, err := d.earlier()
-		if err != nil {
-			return err
-		}
-		incoming, err := listed(filepath.Join(d.Staging, Summary))
-		if err != nil {
-			return fmt.Errorf("the staged result is gone, perhaps because another run finished in %s: %w", d.Path, err)
-		}
-		if err := d.swap(old, incoming); err != nil {
-			return errors.Join(err, d.settle())
+// Commit makes the staged files the folder's result. It can be repeated, after a failure or a success.
+func (d Dir) Commit(ctx context.Context) error {
+	return d.locked(ctx, func(held context.Context) error {
+		if current, _ := read(held, d.at(Summary)); current.Run != d.Run {
+			old, err := d.earlier(held)
+			if err != nil {
+				return err
+			}
+			if err := d.swap(held, old); err != nil {
+				return errors.Join(err, d.settle(held))
+			}
 		}
 		// The result is in place. What remains is tidying, which the next run repeats if it fails.
-		_ = d.settle()
-		entries, _ := os.ReadDir(d.Path)
-		for _, entry := range entries {
-			if strings.HasPrefix(entry.Name(), stagingPrefix) { // ours, and those of runs that were killed
-				_ = os.RemoveAll(filepath.Join(d.Path, entry.Name()))
-			}
+		_ = d.settle(held)
+		stagings, _ := store.Names(held, d.Path, stagingPrefix) // ours, and those of runs that were killed
+		for _, name := range stagings {
+			_ = store.RemoveAll(held, d.at(name))
 		}
 		return nil
 	})
 }
 
-// locked runs do on a settled folder, while no other process is in Prepare or Commit.
-func (d Dir) locked(do func() error) error {
-	lock := flock.New(d.Path, flock.SetFlag(os.O_RDONLY))
-	if runtime.GOOS == "windows" { // which cannot lock a folder
-		lock = flock.New(filepath.Join(d.Path, ".trackbeam-lock"))
-	}
-	if err := lock.Lock(); err != nil {
-		return fmt.Errorf("locking %s: %w", d.Path, err)
-	}
-	defer lock.Close()
-	if err := d.settle(); err != nil {
-		return err
-	}
-	return do()
+// locked runs do on a settled folder, while no other process is in Prepare or Commit. Once it has begun, it is not
+// cancelled: that would leave the folder without its result.
+func (d Dir) locked(ctx context.Context, do func(context.Context) error) error {
+	return store.Locked(ctx, d.Path, func(held context.Context) error {
+		if err := d.settle(held); err != nil {
+			return err
+		}
+		return do(held)
+	})
 }
 
 // earlier returns the files of the result in the folder, summary first. It fails if that result may not be replaced, or
 // if another file has a name that the new result could need or be confused with.
-func (d Dir) earlier() ([]string, error) {
-	files, err := listed(filepath.Join(d.Path, Summary))
+func (d Dir) earlier(ctx context.Context) ([]string, error) {
+	old, err := read(ctx, d.at(Summary))
 	switch {
 	case err == nil && !d.Overwrite:
 		return nil, fmt.Errorf("%s already holds a result; pass --overwrite to replace it", d.Path)
 	case err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errForeign):
 		return nil, err
 	}
-	present, _ := fs.Glob(os.DirFS(d.Path), "*") // fails only on a bad pattern
+	present := map[string]bool{}
+	for _, name := range []string{Summary, model} {
+		if present[name], err = store.Exists(ctx, d.at(name)); err != nil {
+			return nil, err
+		}
+	}
 	for _, table := range tables {
-		if info, err := os.Stat(filepath.Join(d.Path, table)); err == nil && !info.IsDir() {
+		if info, err := os.Stat(d.at(table)); err == nil && !info.IsDir() && store.IsLocal(d.Path) {
 			return nil, d.inTheWay(table)
 		}
-		parts, _ := fs.Glob(os.DirFS(d.Path), table+"/*")
-		present = append(present, parts...)
+		parts, err := store.Names(ctx, d.at(table), "part-")
+		if err != nil {
+			return nil, err
+		}
+		for _, part := range parts {
+			present[table+"/"+part] = true
+		}
 	}
-	for _, name := range present {
-		if Owns(name) && !slices.Contains(files, name) {
+	files := slices.DeleteFunc(old.Files, func(name string) bool { return !present[name] })
+	for _, name := range files {
+		present[name] = false
+	}
+	for _, name := range slices.Sorted(maps.Keys(present)) {
+		if present[name] {
 			return nil, d.inTheWay(name)
 		}
 	}
-	return slices.DeleteFunc(files, func(name string) bool { return !slices.Contains(present, name) }), nil
+	return files, nil
 }
 
 func (d Dir) inTheWay(name string) error {
-	return fmt.Errorf("%s is in the way, and is not part of a Trackbeam result; move it, or choose another --output", filepath.Join(d.Path, name))
+	return fmt.Errorf("%s is in the way, and is not part of a Trackbeam result; move it, or choose another --output", d.at(name))
 }
 
 var errForeign = errors.New("not a Trackbeam summary")
 
-// listed returns the files of the result that a summary describes, starting with the summary.
-func listed(summary string) ([]string, error) {
-	data, err := os.ReadFile(summary)
+// A listing is what a summary says of its result.
+type listing struct {
+	Run   string
+	Files []string // starting with the summary
+}
+
+func read(ctx context.Context, summary string) (l listing, err error) {
+	data, err := store.ReadFile(ctx, summary)
 	if err != nil {
-		return nil, err
+		return l, err
 	}
-	var result struct{ Files []string }
-	if json.Unmarshal(data, &result) != nil || !slices.Contains(result.Files, "model.json") ||
-		slices.ContainsFunc(result.Files, func(name string) bool { return !Owns(name) }) {
-		return nil, errForeign
+	if json.Unmarshal(data, &l) != nil || !slices.Contains(l.Files, model) || slices.ContainsFunc(l.Files, func(name string) bool { return !Owns(name) }) {
+		return listing{}, errForeign
 	}
-	return append([]string{Summary}, result.Files...), nil
+	if !validRun.MatchString(l.Run) {
+		return listing{}, errForeign
+	}
+	l.Files = slices.Insert(l.Files, 0, Summary)
+	return l, nil
 }

@@ -1,6 +1,7 @@
 package outdir
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -10,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/trackbeam/trackbeam/internal/store"
 )
 
 type files = map[string]string
@@ -53,11 +56,11 @@ func visible(t *testing.T, dir string) files {
 
 func stage(t *testing.T, dir string, overwrite bool, f files) Dir {
 	t.Helper()
-	d, err := Prepare(dir, overwrite)
+	d, err := Prepare(t.Context(), dir, overwrite)
 	if err != nil {
 		t.Fatal(err)
 	}
-	write(t, d.Staging, f)
+	write(t, d.Staged(""), f)
 	return d
 }
 
@@ -75,16 +78,16 @@ var (
 
 // Every rename of a commit is made to fail, or to be the last thing that the process does.
 func TestInterruptedCommit(t *testing.T) {
-	defer func() { rename = os.Rename }()
+	defer func() { move = store.Move }()
 	for _, before := range []files{foreign, with(older, foreign)} {
 		for _, dies := range []bool{false, true} {
 			for step, committed := 0, false; !committed; step++ {
 				dir := t.TempDir()
 				write(t, dir, before)
 				d, calls := stage(t, dir, true, newer), 0
-				rename = func(from, to string) error {
+				move = func(ctx context.Context, from, to string) error {
 					if calls++; calls != step+1 {
-						return os.Rename(from, to)
+						return store.Move(ctx, from, to)
 					} else if dies {
 						panic("killed")
 					}
@@ -92,9 +95,9 @@ func TestInterruptedCommit(t *testing.T) {
 				}
 				func() {
 					defer func() { _ = recover() }()
-					committed = d.Commit() == nil
+					committed = d.Commit(t.Context()) == nil
 				}()
-				rename = os.Rename
+				move = store.Move
 
 				want := before
 				if committed {
@@ -118,7 +121,7 @@ func TestLinksToFoldersSurvive(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if err := errors.Join(stage(t, dir, false, older).Commit(), stage(t, dir, true, newer).Commit()); err != nil {
+	if err := errors.Join(stage(t, dir, false, older).Commit(t.Context()), stage(t, dir, true, newer).Commit(t.Context())); err != nil {
 		t.Fatal(err)
 	}
 	if got := visible(t, elsewhere); len(got) != 2 || got["matrix/part-00000.csv"] != "new" || !exists(filepath.Join(dir, "fixes")) || !exists(filepath.Join(dir, "matrix")) {
@@ -136,7 +139,7 @@ func TestRefusals(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		write(t, dir, f)
-		if _, err := Prepare(dir, want != "--overwrite"); err == nil || !strings.Contains(err.Error(), want) || !maps.Equal(visible(t, dir), f) {
+		if _, err := Prepare(t.Context(), dir, want != "--overwrite"); err == nil || !strings.Contains(err.Error(), want) || !maps.Equal(visible(t, dir), f) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -148,7 +151,7 @@ func TestOnlyOneOfTwoRunsWins(t *testing.T) {
 		runs, errs := []Dir{stage(t, dir, overwrite, older), stage(t, dir, overwrite, newer)}, make([]error, 2)
 		var wg sync.WaitGroup
 		for i, d := range runs {
-			wg.Go(func() { errs[i] = d.Commit() })
+			wg.Go(func() { errs[i] = d.Commit(t.Context()) })
 		}
 		wg.Wait()
 		if want := map[bool]files{true: older, false: newer}[errs[0] == nil]; (errs[0] == nil) == (errs[1] == nil) || !maps.Equal(visible(t, dir), want) {
@@ -158,4 +161,9 @@ func TestOnlyOneOfTwoRunsWins(t *testing.T) {
 			t.Errorf("left %v", hidden)
 		}
 	}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }

@@ -1,6 +1,7 @@
 package series
 
 import (
+	"cmp"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/trackbeam/trackbeam/internal/large"
+	"github.com/trackbeam/trackbeam/internal/spill"
 	"github.com/trackbeam/trackbeam/internal/text"
 )
 
@@ -23,6 +25,7 @@ type Builder[V Value[V]] struct {
 	buckets []uint32
 	order   []uint32
 	sorter  sorter[V]
+	spent   Block[V] // one whose contents are on disk now, and whose memory serves the next
 }
 
 // Key returns a code for key that holds until the next Build. Codes count up from 0 with each call; a key may have
@@ -69,7 +72,11 @@ func (b *Builder[V]) Len() int { return len(b.rows) }
 // Build returns the rows as a block, and empties the builder.
 func (b *Builder[V]) Build() *Block[V] {
 	b.Tag("")
-	block := &Block[V]{rows: large.Make[Row[V]](len(b.rows)), tags: b.tags.tags, serial: rand.Uint64N(1 << 63), around: b.typicalTime()}
+	block := &Block[V]{rows: b.spent.rows[:0], runs: b.spent.runs[:0], keys: b.spent.keys[:0], tags: b.tags.tags, serial: rand.Uint64N(1 << 63), around: b.typicalTime()}
+	if b.spent = (Block[V]{}); cap(block.rows) < len(b.rows) {
+		block.rows = large.Make[Row[V]](len(b.rows))
+	}
+	block.rows = block.rows[:len(b.rows)]
 	next := zeros(b.next, b.keys.Len())
 	for _, key := range b.owners {
 		next[key]++
@@ -84,6 +91,16 @@ func (b *Builder[V]) Build() *Block[V] {
 	return block
 }
 
+// BuildWithin is Build that puts the block on disk if the run has no memory left for it. V must hold no pointers.
+func BuildWithin[V Value[V]](area *spill.Area, b *Builder[V]) (*Block[V], error) {
+	block := b.Build()
+	if area.Fits(spill.Size(block.rows) + spill.Size(block.runs) + len(block.keys)) {
+		return block, nil
+	}
+	b.spent = *block
+	return block, cmp.Or(spill.Move(area, &block.rows), spill.Move(area, &block.runs), spill.Move(area, &block.keys))
+}
+
 // group copies rows to the next places of their keys.
 func group[V any](dst, rows []Row[V], owners, next []uint32) {
 	for i, key := range owners[:len(rows)] {
@@ -95,7 +112,7 @@ func group[V any](dst, rows []Row[V], owners, next []uint32) {
 // layOut gives the block its runs, and turns each key's count into the place of its first row.
 func (b *Builder[V]) layOut(block *Block[V], counts []uint32) {
 	order := b.sortKeys()
-	block.runs, block.keys = make([]run, 0, len(order)), make([]byte, 0, len(b.keys.Data))
+	block.runs, block.keys = slices.Grow(block.runs, len(order)), slices.Grow(block.keys, len(b.keys.Data))
 	var rows uint32
 	for _, code := range order {
 		count, hash, key := counts[code], b.hashes[code], b.keys.At(int(code))

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sort"
+
+	"github.com/trackbeam/trackbeam/internal/spill"
 )
 
 // A Mark is a place in the order of all rows.
@@ -147,9 +149,9 @@ func (p *Piece[V]) Sliced() bool {
 	return slices.ContainsFunc(p.parts, func(p part) bool { return p.Sliced })
 }
 
-// Cut divides a block among the groups.
-func (p *Plan[V]) Cut(b *Block[V]) []*Piece[V] {
-	var pieces []*Piece[V]
+// Cut divides a block among the groups. What describes the pieces goes on disk if the run has no memory left for it.
+func (p *Plan[V]) Cut(b *Block[V], area *spill.Area) (pieces []*Piece[V], err error) {
+	var parts []part
 	for lo := 0; lo < b.Len(); {
 		first := b.mark(b.runOf(lo), lo)
 		next := sort.Search(len(p.Starts), func(i int) bool { return p.Starts[i].compare(&first) > 0 })
@@ -157,11 +159,14 @@ func (p *Plan[V]) Cut(b *Block[V]) []*Piece[V] {
 		if next < len(p.Starts) {
 			hi = b.rowsBefore(&p.Starts[next])
 		}
-		if len(pieces) == 0 || pieces[len(pieces)-1].Group() != cell.Group {
-			pieces = append(pieces, &Piece[V]{block: b, start: lo})
-		}
-		piece := pieces[len(pieces)-1]
-		piece.parts, lo = append(piece.parts, part{cell, hi}), hi
+		parts, lo = append(parts, part{cell, hi}), hi
 	}
-	return pieces
+	if !area.Fits(spill.Size(parts)) {
+		err = spill.Move(area, &parts)
+	}
+	for start := 0; len(parts) > 0; {
+		n := sort.Search(len(parts), func(i int) bool { return parts[i].Group > parts[0].Group })
+		pieces, start, parts = append(pieces, &Piece[V]{b, start, parts[:n:n]}), parts[n-1].end, parts[n:]
+	}
+	return pieces, err
 }

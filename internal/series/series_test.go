@@ -62,7 +62,8 @@ func TestCellsHoldEveryRowOnceAndInOrder(t *testing.T) {
 
 				plan, groups := NewPlan(samples, sizes), map[int][]*Piece[number]{}
 				for _, block := range blocks {
-					for _, piece := range plan.Cut(block) {
+					pieces, _ := plan.Cut(block, nil)
+					for _, piece := range pieces {
 						groups[piece.Group()] = append(groups[piece.Group()], travel(t, piece))
 					}
 				}

@@ -9,13 +9,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
 	"github.com/trackbeam/trackbeam/internal/outdir"
+	"github.com/trackbeam/trackbeam/internal/store"
 	"github.com/trackbeam/trackbeam/pipeline/internal/result"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/io/tableio"
@@ -36,6 +36,9 @@ type Config struct {
 	Output    string // a folder
 	Format    tableio.Format
 	Overwrite bool
+
+	// Memory is as in package pipeline, but does not cover a fit on one worker: Clusters.ExactValues bounds that.
+	Memory int64
 }
 
 // DefaultConfig returns the defaults for reading the given files, folders and globs.
@@ -58,7 +61,7 @@ func (c *Config) Validate() error {
 	}
 	p := c.Clusters
 	p.Features, p.OrderBy, p.Start = []string{"any"}, "", nil
-	return cmp.Or(own, result.CheckOutput(c.Output), p.Validate(), c.Format.Validate())
+	return cmp.Or(own, store.Check(c.Output), result.CheckMemory(c.Memory), p.Validate(), c.Format.Validate())
 }
 
 // A Job is a Config that has been checked against its files. It is good for one run.
@@ -78,17 +81,17 @@ func New(ctx context.Context, c Config) (_ *Job, err error) {
 		return nil, err
 	}
 	if c.Model != "" {
-		if j.model, err = kmeans.ReadModel(c.Model); err != nil {
+		if j.model, err = kmeans.ReadModel(ctx, c.Model); err != nil {
 			return nil, err
 		}
 		if c.Columns = j.model.Features; len(j.model.Centroids) == 0 {
 			return nil, fmt.Errorf("%s: the model has no clusters", c.Model)
 		}
 	}
-	if j.output, err = outdir.Prepare(c.Output, c.Overwrite); err != nil {
+	if j.output, err = outdir.Prepare(ctx, c.Output, c.Overwrite); err != nil {
 		return nil, err
 	}
-	if j.Source, err = tableio.Inspect(tableio.SourceParams{Inputs: c.Inputs, Exclude: c.Output, Numbers: c.Columns, Others: c.Keep}); err != nil {
+	if j.Source, err = tableio.Inspect(ctx, tableio.SourceParams{Inputs: c.Inputs, Exclude: c.Output, Numbers: c.Columns, Others: c.Keep}); err != nil {
 		return nil, err
 	}
 	p := &j.config.Clusters
@@ -133,13 +136,19 @@ func valueOf(c *columnar.Column, row int) float64 {
 // Run runs the job on the named runner, and returns the summary that it wrote.
 // A run that fails leaves the output folder as it was.
 func (j *Job) Run(ctx context.Context, runner string) (*Summary, error) {
-	return result.Run[Summary](ctx, runner, j.output, func(s beam.Scope) {
-		s, c := s.Scope("trackbeam.cluster"), &j.config
-		batches, read := tableio.Read(s, j.Source)
-		out := kmeans.Cluster(s, beam.ParDo(s, setAside, batches), j.model, c.Clusters)
-		rows, counts, schema := tabulate(s, out.Assigned, j.Source, c.Keep)
-		table := tableio.Write(s, rows, tableio.Params{Dir: filepath.Join(j.output.Staging, tableName), Format: c.Format, Schema: schema})
-		beam.ParDo0(s, &commitFn{j.output, c.Model, c.Clusters.K, j.started}, beam.Impulse(s), beam.SideInput{Input: out.Model},
-			beam.SideInput{Input: read}, beam.SideInput{Input: counts}, beam.SideInput{Input: out.Usage}, beam.SideInput{Input: table})
-	})
+	return result.Run[Summary](ctx, runner, j.config.Memory, j.output, j.Expand)
 }
+
+// Expand adds the job to a pipeline as one composite transform.
+func (j *Job) Expand(s beam.Scope) {
+	s, c := s.Scope("trackbeam.cluster"), &j.config
+	batches, read := tableio.Read(s, j.Source)
+	out := kmeans.Cluster(s, beam.ParDo(s, setAside, result.Within(s, batches)), j.model, c.Clusters)
+	rows, counts, schema := tabulate(s, out.Assigned, j.Source, c.Keep)
+	table := tableio.Write(s, rows, tableio.Params{Dir: j.output.Staged(tableName), Format: c.Format, Schema: schema})
+	beam.ParDo0(s, &commitFn{j.output, c.Model, c.Clusters.K, j.started}, beam.Impulse(s), beam.SideInput{Input: out.Model},
+		beam.SideInput{Input: read}, beam.SideInput{Input: counts}, beam.SideInput{Input: out.Usage}, beam.SideInput{Input: table})
+}
+
+// ID returns what the job's summary will have as its Run.
+func (j *Job) ID() string { return j.output.Run }

@@ -77,7 +77,7 @@ func run(t *testing.T, runner string, c cluster.Config) (o outcome, err error) {
 	slices.SortFunc(o.rows, func(a, b []string) int {
 		return cmp.Or(cmp.Compare(a[0], b[0]), cmp.Compare(must(strconv.Atoi(a[1])), must(strconv.Atoi(b[1]))))
 	})
-	o.rows, o.model = slices.Insert(o.rows, 0, header), must(kmeans.ReadModel(filepath.Join(c.Output, "model.json")))
+	o.rows, o.model = slices.Insert(o.rows, 0, header), must(kmeans.ReadModel(t.Context(), filepath.Join(c.Output, "model.json")))
 	return o, nil
 }
 
@@ -185,6 +185,11 @@ func TestKeptColumnsKeepTheirValues(t *testing.T) {
 	c.Columns, c.Keep = []string{"x"}, []string{"id"}
 	if got := must(run(t, "direct", c)).withoutFiles(); got != "row,cluster,distance,id 0,0,0.0,007 1,1,0.0," {
 		t.Errorf("got %s", got)
+	}
+	c = small(file(t, "t.csv", "x,id\n1.50,007\n2,9007199254740993\n"), parquetFile(t, `[{"x":1}]`, 1, arrow.Field{Name: "x", Type: arrow.PrimitiveTypes.Int32}, arrow.Field{Name: "id", Type: arrow.Null}))
+	c.Keep = []string{"x", "id"}
+	if got := must(run(t, "direct", c)).withoutFiles(); got != "row,cluster,distance,x,id 0,0,0.0,1.5,007 1,1,0.0,2.0,9007199254740993 0,,,1.0," {
+		t.Errorf("features that are kept give %s", got)
 	}
 }
 

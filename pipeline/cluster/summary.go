@@ -28,6 +28,7 @@ const SummaryVersion = 1
 // A Summary is the contents of summary.json.
 type Summary struct {
 	FormatVersion int       `json:"format_version"`
+	Run           string    `json:"run"` // a random name
 	Rows          Rows      `json:"rows"`
 	Features      []string  `json:"features"`
 	Clusters      []Cluster `json:"clusters"`
@@ -73,7 +74,7 @@ func (fn *commitFn) ProcessElement(ctx context.Context, _ []byte, model *kmeans.
 	c, usage := new(counts), result.Usage(usages)
 	counted(&c) // there are none if there were no rows
 	s := &Summary{
-		FormatVersion: SummaryVersion, Rows: Rows{Read: read.Rows, Missing: c.Missing, MissingIn: map[string]int64{}}, Features: model.Features,
+		FormatVersion: SummaryVersion, Run: fn.Output.Run, Rows: Rows{Read: read.Rows, Missing: c.Missing, MissingIn: map[string]int64{}}, Features: model.Features,
 		Silhouettes: model.Silhouettes, Notes: result.Notes(model, fn.Model, fn.K), Device: usage.Device(), DeviceNote: usage.Note(),
 	}
 	for i, rows := range tally.AddEach(make([]int64, len(model.Centroids)), c.Sizes) {

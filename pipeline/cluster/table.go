@@ -58,8 +58,9 @@ func tabulate(s beam.Scope, assigned beam.PCollection, source *tableio.Source, k
 		},
 		From: []string{tableio.FileColumn, tableio.RowColumn, "cluster", "distance"}, Features: source.Numbers,
 	}
-	for _, name := range keep {
+	for i, name := range source.Others {
 		field := source.Schema[slices.IndexFunc(source.Schema, func(f columnar.Field) bool { return f.Name == name })]
+		field.Name = keep[i]
 		for slices.ContainsFunc(fn.Schema, func(f columnar.Field) bool { return strings.EqualFold(f.Name, field.Name) }) {
 			field.Name = "input_" + field.Name
 		}

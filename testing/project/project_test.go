@@ -32,7 +32,7 @@ func command(t *testing.T, dir string, args ...string) string {
 }
 
 // tiers are in the order in which they may import each other.
-var tiers = []string{"internal", "gpu", "transforms", "pipeline", "testing", "cmd", "examples"}
+var tiers = []string{"internal", "storage", "gpu", "transforms", "pipeline", "testing", "cmd", "examples"}
 
 func tierOf(path string) int {
 	top, _, _ := strings.Cut(strings.TrimPrefix(path, module+"/"), "/")
@@ -47,8 +47,8 @@ func TestImportsPointDown(t *testing.T) {
 			upward := strings.HasPrefix(imported, module) && tierOf(imported) > tier
 			beamInMaths := strings.Contains(imported, "apache/beam") && tier <= tierOf("gpu") && paths[0] != module+"/internal/wire"
 			runnerInLibrary := regexp.MustCompile(`beam/(runners|x/beamx)`).MatchString(imported) && tier < tierOf("testing")
-			cudaInLibrary := imported == module+"/gpu/cuda" && tier < tierOf("testing")
-			if cudaInLibrary || tier < 0 || upward || beamInMaths || runnerInLibrary {
+			backEndInLibrary := (imported == module+"/gpu/cuda" || tierOf(imported) == tierOf("storage")) && tier < tierOf("testing")
+			if backEndInLibrary || tier < 0 || upward || beamInMaths || runnerInLibrary {
 				t.Errorf("%s must not import %s", paths[0], imported)
 			}
 		}

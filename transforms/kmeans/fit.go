@@ -34,9 +34,6 @@ func (fn *fitFn) ProcessElement(ctx context.Context, _ []byte, batches func(**co
 	if f.Rows == 0 {
 		f, err = fn.fit(ctx, slices.Collect(wire.Values(batches)))
 	}
-	if err == nil {
-		err = f.CheckRange()
-	}
 	if err != nil {
 		return fault.Report(ctx, err)
 	}

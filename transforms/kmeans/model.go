@@ -1,13 +1,14 @@
 package kmeans
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/trackbeam/trackbeam/internal/lloyd"
+	"github.com/trackbeam/trackbeam/internal/store"
 )
 
 // FormatVersion is the version of the JSON form of a Model.
@@ -73,9 +74,9 @@ func ParseModel(data []byte) (*Model, error) {
 	return m, nil
 }
 
-// ReadModel reads a model.json.
-func ReadModel(path string) (*Model, error) {
-	data, err := os.ReadFile(path)
+// ReadModel reads a model.json, which is local or in a store whose package is imported.
+func ReadModel(ctx context.Context, path string) (*Model, error) {
+	data, err := store.ReadFile(ctx, path)
 	if err != nil {
 		return nil, err
 	}

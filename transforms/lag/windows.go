@@ -12,8 +12,10 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/window"
 
 	"github.com/trackbeam/trackbeam/internal/cores"
+	"github.com/trackbeam/trackbeam/internal/fault"
 	"github.com/trackbeam/trackbeam/internal/progress"
 	"github.com/trackbeam/trackbeam/internal/series"
+	"github.com/trackbeam/trackbeam/internal/spill"
 	"github.com/trackbeam/trackbeam/internal/wire"
 	"github.com/trackbeam/trackbeam/transforms/internal/check"
 )
@@ -139,12 +141,17 @@ func (fn *planFn[V]) ProcessElement(_ []byte, sampled func(**samples[V]) bool) *
 
 type cutFn[V Value[V]] struct{}
 
-func (*cutFn[V]) ProcessElement(block *Block[V], plan *series.Plan[V], all, sliced func(int64, *series.Piece[V])) {
-	for _, piece := range plan.Cut(block) {
+func (*cutFn[V]) ProcessElement(ctx context.Context, block *Block[V], plan *series.Plan[V], all, sliced func(int64, *series.Piece[V])) error {
+	pieces, err := plan.Cut(block, spill.From(ctx))
+	if err != nil {
+		return fault.Report(ctx, err)
+	}
+	for _, piece := range pieces {
 		if all(int64(piece.Group()), piece); piece.Sliced() {
 			sliced(int64(piece.Group()), piece)
 		}
 	}
+	return nil
 }
 
 // A note is about one time slice.

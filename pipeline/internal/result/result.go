@@ -9,17 +9,17 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
 	"github.com/trackbeam/trackbeam/gpu"
 	"github.com/trackbeam/trackbeam/internal/fault"
 	"github.com/trackbeam/trackbeam/internal/outdir"
+	"github.com/trackbeam/trackbeam/internal/spill"
+	"github.com/trackbeam/trackbeam/internal/store"
 	"github.com/trackbeam/trackbeam/internal/wire"
 	"github.com/trackbeam/trackbeam/transforms/io/tableio"
 	"github.com/trackbeam/trackbeam/transforms/kmeans"
@@ -28,33 +28,27 @@ import (
 // ErrNoOutput is the error of a run that has nowhere to write.
 var ErrNoOutput = errors.New("no output: name a folder with --output")
 
-// CheckOutput refuses a folder that cannot be written to.
-func CheckOutput(folder string) error {
-	if strings.Contains(folder, "://") {
-		return fmt.Errorf("%s: only a local folder can be written to", folder)
-	}
-	return nil
-}
-
 // Run runs the pipeline that expand builds, and reads the summary that it commits. A failure leaves the folder as it was.
-func Run[Summary any](ctx context.Context, runner string, output outdir.Dir, expand func(beam.Scope)) (*Summary, error) {
+func Run[Summary any](ctx context.Context, runner string, memory int64, output outdir.Dir, expand func(beam.Scope)) (*Summary, error) {
 	if output.Path == "" {
 		return nil, ErrNoOutput
 	}
 	p, s := beam.NewPipelineWithRoot()
 	expand(s)
-	ctx, firstFault := fault.Watch(ctx)
-	if _, err := beam.Run(ctx, runner, p); err != nil {
+	area := newArea(runner, memory)
+	watched, firstFault := fault.Watch(spill.With(ctx, area))
+	_, err := beam.Run(watched, runner, p)
+	if area.Close(err == nil); err != nil {
 		output.Discard()
 		return nil, cmp.Or(firstFault(), fault.Find(err))
 	}
-	return Read[Summary](output.Path)
+	return Read[Summary](context.WithoutCancel(ctx), output.Path)
 }
 
 // Read reads the summary of the result in a folder.
-func Read[Summary any](folder string) (*Summary, error) {
-	path := filepath.Join(folder, outdir.Summary)
-	data, err := os.ReadFile(path)
+func Read[Summary any](ctx context.Context, folder string) (*Summary, error) {
+	path := store.Join(folder, outdir.Summary)
+	data, err := store.ReadFile(ctx, path)
 	if err != nil {
 		return nil, err
 	}
@@ -99,13 +93,13 @@ func Commit(ctx context.Context, output outdir.Dir, model *kmeans.Model, summary
 		if err != nil {
 			return err
 		}
-		return os.WriteFile(filepath.Join(output.Staging, name), append(data, '\n'), 0o666)
+		return store.WriteFile(ctx, output.Staged(name), append(data, '\n'))
 	}
 	err := cmp.Or(stage(modelFile, model), stage(outdir.Summary, summary), ctx.Err())
 	if err == nil {
-		err = output.Commit()
+		err = output.Commit(ctx)
 	}
-	return fault.Mark(err)
+	return fault.Report(ctx, err)
 }
 
 // Notes says where the clusters came from, if they are not the k that were asked for.

@@ -4,17 +4,19 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"sync"
 	"time"
 
+	"github.com/trackbeam/trackbeam/internal/store"
 	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 )
 
 type assignment = files.Assignment[File]
 
+func (s *Source) chunkBytes() int64 { return cmp.Or(s.params.ChunkBytes, files.ChunkBytes(s.Size())) }
+
 func (s *Source) assignments() []*assignment {
-	size := cmp.Or(s.params.ChunkBytes, files.ChunkBytes(s.Size()))
+	size := s.chunkBytes()
 	return files.Assign(s.Files, size, func(f *File) []files.Span { return f.Spans(size) })
 }
 
@@ -31,9 +33,10 @@ func readChunk(ctx context.Context, a *assignment, chunk files.Chunk, location *
 	r.start(ctx, location, yield)
 	for _, sp := range chunk {
 		r.file = &a.Files[sp.File]
-		err := r.file.Read(func(f *os.File) error {
+		err := r.file.Read(ctx, func(f store.Reader) error {
+			_, places := r.file.Layout.used()
 			if r.file.Format == Parquet {
-				return r.file.EachRowGroup(ctx, f, sp, r.readRowGroup)
+				return r.file.EachRowGroup(ctx, f, sp, places, r.readRowGroup)
 			}
 			return r.readText(f, sp)
 		})
@@ -42,7 +45,9 @@ func readChunk(ctx context.Context, a *assignment, chunk files.Chunk, location *
 		}
 	}
 	r.census.Unread--
-	r.flush()
+	if err := r.flush(); err != nil {
+		return err
+	}
 	readers.Put(r) // not after an error, which leaves rows behind
 	return nil
 }

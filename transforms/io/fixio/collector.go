@@ -2,6 +2,7 @@ package fixio
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/trackbeam/trackbeam/internal/parse"
 	"github.com/trackbeam/trackbeam/internal/progress"
+	"github.com/trackbeam/trackbeam/internal/series"
+	"github.com/trackbeam/trackbeam/internal/spill"
 	"github.com/trackbeam/trackbeam/internal/text"
 	"github.com/trackbeam/trackbeam/internal/track"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
@@ -147,7 +150,7 @@ func (c *collector) collect(from origin) error {
 	}
 	c.census.file(c.file.Path).Rows += int64(len(c.ids))
 	if c.builder.Len() >= blockRows || len(c.idTexts.Data)+len(c.cityTexts.Data) >= blockTextBytes || c.rejected != nil && c.rejected.Size() >= blockTextBytes {
-		c.flush()
+		return cmp.Or(c.flush(), c.ctx.Err())
 	}
 	return c.ctx.Err()
 }
@@ -209,16 +212,21 @@ func (c *collector) reject(i int, reason track.Reason, from origin) {
 	file.Rejected[reason.String()] = r
 }
 
-func (c *collector) flush() {
+func (c *collector) flush() error {
 	for code, s := range c.spelt {
 		if name := bytes.TrimSpace(c.cityTexts.At(code)); s.rows > 0 && len(name) > 0 {
 			c.census.spell(string(name), s.rows)
 		}
 	}
-	h := harvest{c.builder.Build(), c.rejected, c.census}
+	block, err := series.BuildWithin(spill.From(c.ctx), &c.builder)
+	if err != nil {
+		return err
+	}
+	h := harvest{block, c.rejected, c.census}
 	c.reset()
 	progress.Report(c.ctx, progress.RowsRead, int64(h.block.Len()))
 	c.yield(h)
+	return nil
 }
 
 // advise names the likely cause of many rows like this one.

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
@@ -36,7 +37,7 @@ func init() {
 
 // Params say what to read.
 type Params struct {
-	Inputs   []string // local files, folders and globs
+	Inputs   []string // files, folders and globs: local, or in a store whose package is imported
 	Exclude  string   // an output folder, whose results are passed over if those folders or globs hold them
 	Columns  Columns  // any that are not to be recognised by name
 	Timezone string   // the IANA zone of times without an offset; UTC if empty
@@ -79,6 +80,10 @@ func Read(s beam.Scope, source *Source) Fixes {
 	}
 	assignments := redistribute.Arbitrarily(s, beam.CreateList(s, work))
 	censuses, blocks, rejected := beam.ParDo3(s, &readFn{Timezone: source.params.Timezone}, assignments)
+	if slices.ContainsFunc(source.Files, func(f File) bool { return f.Compression != "" && f.Size > source.chunkBytes() }) {
+		// One worker reads such a file, and would also be left with all that is fused to the reading.
+		blocks, rejected = redistribute.Arbitrarily(s.Scope("Blocks"), blocks), redistribute.Arbitrarily(s.Scope("Rejected"), rejected)
+	}
 	censuses = beam.Flatten(s, beam.Create(s, expected), censuses)
 	return Fixes{blocks, rejected, combine.Globally(s, &addCensusFn{}, censuses, combine.Auto())}
 }

@@ -242,7 +242,7 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 	failure(t, plain, "changed while the job ran", func(path string) { write(t, "", map[string]string{path: plain[:30]}) })
 	dir := t.TempDir()
 	for input, want := range map[string]string{
-		filepath.Join(dir, "absent"): "absent: ", filepath.Join(dir, "*.csv"): "matches no data file", dir: "no data file", "gs://b/o": "only local files",
+		filepath.Join(dir, "absent"): "absent: ", filepath.Join(dir, "*.csv"): "matches no data file", dir: "no data file", "gs://b/o": "must import",
 	} {
 		if _, err := fixio.Inspect(in(input)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", input, err)

@@ -1,6 +1,7 @@
 package fixio
 
 import (
+	"context"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
+	"github.com/trackbeam/trackbeam/transforms/lag"
 )
 
 // A Format is the kind of a file, which its contents decide and not its name.
@@ -40,12 +42,25 @@ type layout struct {
 	DateColumn string     // a column of dates beside that of the time
 }
 
+// used returns the roles that have a column, and the places of those.
+func (l *layout) used() (used []role, places []int) {
+	for i, place := range l.Places {
+		if place >= 0 {
+			used, places = append(used, role(i)), append(places, place)
+		}
+	}
+	return used, places
+}
+
 // Inspect finds the files, and reads enough of each to choose its format and columns.
-func Inspect(p Params) (*Source, error) {
+func Inspect(p Params) (*Source, error) { return InspectContext(context.Background(), p) }
+
+// InspectContext is Inspect with a context for the requests to cloud stores.
+func InspectContext(ctx context.Context, p Params) (*Source, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
-	found, err := files.Inspect(p.Inputs, p.Exclude, func(plain files.File) (f File, err error) {
+	found, err := files.Inspect(ctx, p.Inputs, p.Exclude, func(plain files.File) (f File, err error) {
 		switch f.File = plain; {
 		case f.Format == Empty:
 			return f, nil
@@ -71,6 +86,17 @@ func (s *Source) MostRows() (rows int64) {
 		rows = min(rows+s.Files[i].MostRows(), 1<<60)
 	}
 	return rows
+}
+
+// Shuffle returns the option that suits the shuffle to the size of the input. Its groups grow with the input, because
+// every block is cut into a piece for each.
+func (s *Source) Shuffle() lag.Option {
+	const groups, mostRows = 64, 1 << 25
+	var rows int64
+	for i := range s.Files {
+		rows += s.Files[i].LikelyRows()
+	}
+	return lag.MaxGroupRows(int(min(max(rows/groups, lag.DefaultMaxGroupRows), mostRows)))
 }
 
 // Size returns the bytes of all files.

@@ -1,10 +1,10 @@
 package fixio
 
 import (
-	"os"
 	"slices"
 
 	"github.com/trackbeam/trackbeam/internal/csvscan"
+	"github.com/trackbeam/trackbeam/internal/store"
 	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 )
 
@@ -17,14 +17,8 @@ func (t *textReader) describe(row int) (int64, string, bool) {
 	return offset, string(line), broken
 }
 
-func (r *reader) readText(f *os.File, sp files.Span) error {
-	var used []role
-	var places []int
-	for i, place := range r.file.Layout.Places {
-		if place >= 0 {
-			used, places = append(used, role(i)), append(places, place)
-		}
-	}
+func (r *reader) readText(f store.Reader, sp files.Span) error {
+	used, places := r.file.Layout.used()
 	const shortLine = 32
 	r.expect(sp.Bytes / shortLine)
 	return r.file.Scan(r.ctx, f, sp, &r.text.Scanner, places, func() error {

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/trackbeam/trackbeam/internal/csvscan"
 	"github.com/trackbeam/trackbeam/internal/parse"
+	"github.com/trackbeam/trackbeam/internal/store"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 )
@@ -22,6 +22,7 @@ type guess struct {
 	kind            columnar.Kind // 0 if it cannot be read
 	typeName        string
 	numbers, others int  // cells at the top of the file
+	fractional      bool // holds measurements, which lose nothing as Float64, unlike ids
 	foreignMark     byte // the decimal mark that its numbers must not have
 }
 
@@ -69,7 +70,7 @@ func (g *guess) see(cell []byte, m *marks) {
 }
 
 // guessText looks at the top of a CSV file.
-func (in *input) guessText() error {
+func (in *input) guessText(ctx context.Context) error {
 	header := in.Header()
 	if isData(header) {
 		return fmt.Errorf("its first line, %s, holds only numbers; add a header line that names the columns", files.Quoted(header))
@@ -82,8 +83,8 @@ func (in *input) guessText() error {
 	const enoughRows = 1000
 	var s csvscan.Scanner
 	rows, enough := 0, errors.New("enough")
-	err := in.Read(func(f *os.File) error {
-		return in.Scan(context.Background(), f, files.Span{Hi: in.Size}, &s, places, func() error {
+	err := in.Read(ctx, func(f store.Reader) error {
+		return in.Scan(ctx, f, files.Span{Hi: in.Size}, &s, places, func() error {
 			for place := range places {
 				for row := range min(s.Len(), enoughRows) {
 					cell := s.Column(place).At(row)
@@ -105,6 +106,7 @@ func (in *input) guessText() error {
 	for place, m := range seen {
 		// Semicolons go with decimal commas, unless all of a column has three digits after a point.
 		european := anyCommas || in.Dialect.Delimiter == ';' && (!sawPoint[place] || m.whole > 0)
+		in.guesses[place].fractional = sawPoint[place] || m.commas > 0
 		in.guesses[place].kind, in.guesses[place].foreignMark = columnar.String, ','
 		if m.points == 0 && (m.commas > 0 || european && !anyPoints) {
 			in.guesses[place].foreignMark = '.'

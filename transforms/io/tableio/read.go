@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/trackbeam/trackbeam/internal/fault"
 	"github.com/trackbeam/trackbeam/internal/large"
+	"github.com/trackbeam/trackbeam/internal/store"
 	"github.com/trackbeam/trackbeam/internal/tally"
 	"github.com/trackbeam/trackbeam/internal/wire"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
@@ -137,7 +137,7 @@ type reader struct {
 func (r *reader) read(ctx context.Context, a *assignment, chunk files.Chunk) error {
 	for _, sp := range chunk {
 		in := &a.Files[sp.File]
-		err := in.Read(func(f *os.File) error {
+		err := in.Read(ctx, func(f store.Reader) error {
 			if in.Format == files.CSV {
 				return r.readText(ctx, in, f, sp)
 			}

@@ -3,7 +3,6 @@ package tableio
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/trackbeam/trackbeam/internal/cores"
+	"github.com/trackbeam/trackbeam/internal/store"
 	"github.com/trackbeam/trackbeam/internal/text"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
@@ -36,6 +36,12 @@ func guessParquet(column *schema.Column) guess {
 	var number bool
 	if _, g.kind, number = decoderFor(column); number {
 		g.numbers, g.others = 1, 0
+	}
+	switch logical := column.LogicalType().(type) {
+	case schema.DecimalLogicalType:
+		g.fractional = logical.Scale() > 0 && logical.Precision() <= 15
+	case schema.NullLogicalType:
+		g.others = 0
 	}
 	return g
 }
@@ -72,6 +78,8 @@ func decoderFor(column *schema.Column) (_ decoder, _ columnar.Kind, number bool)
 				into.Floats = append(into.Floats, float64(float16.FromLEBytes(word[:]).Float32()))
 			}
 		}}, columnar.Float64, true
+	case schema.NullLogicalType: // all that is known of a column without values
+		return asText(func(dst []byte, _ int32) []byte { return dst }), columnar.String, false
 	case schema.NoLogicalType, schema.StringLogicalType, schema.EnumLogicalType, schema.JSONLogicalType:
 		return plainDecoder(physical)
 	}
@@ -178,8 +186,8 @@ func (d *speller[T]) decode(into *columnar.Column, n int, first int64) error {
 	return nil
 }
 
-func (r *reader) readParquet(ctx context.Context, in *input, f *os.File, sp files.Span) error {
-	return in.EachRowGroup(ctx, f, sp, func(group *file.RowGroupReader, first int64) error {
+func (r *reader) readParquet(ctx context.Context, in *input, f store.Reader, sp files.Span) error {
+	return in.EachRowGroup(ctx, f, sp, in.Places, func(group *file.RowGroupReader, first int64) error {
 		decoders := make([]decoder, len(in.Places))
 		for i, place := range in.Places {
 			decoders[i], _, _ = decoderFor(group.MetaData().Schema.Column(place))

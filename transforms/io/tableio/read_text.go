@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"os"
 	"slices"
 	"unicode/utf8"
 
@@ -13,12 +12,13 @@ import (
 	"github.com/trackbeam/trackbeam/internal/csvscan"
 	"github.com/trackbeam/trackbeam/internal/parse"
 	"github.com/trackbeam/trackbeam/internal/simd"
+	"github.com/trackbeam/trackbeam/internal/store"
 	"github.com/trackbeam/trackbeam/internal/text"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 )
 
-func (r *reader) readText(ctx context.Context, in *input, f *os.File, sp files.Span) error {
+func (r *reader) readText(ctx context.Context, in *input, f store.Reader, sp files.Span) error {
 	var s csvscan.Scanner
 	var b *columnar.Batch
 	var first int64

@@ -1,6 +1,7 @@
 package tableio
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -17,9 +18,11 @@ const (
 	RowColumn  = "_row"  // Int64: counts a file's rows from 0
 )
 
+const textSuffix = " (text)"
+
 // SourceParams say what to read. A name matches exactly or, failing that, whatever its case.
 type SourceParams struct {
-	Inputs  []string // local CSV and Parquet files, folders and globs
+	Inputs  []string // CSV and Parquet files, folders and globs
 	Exclude string   // an output folder, whose results are passed over if those folders or globs hold them
 	Numbers []string // columns to read as Float64, or Int64 where Parquet has that; if nil, all that hold numbers
 	Others  []string // further columns, to read in their Parquet types, or as text from CSV
@@ -27,9 +30,12 @@ type SourceParams struct {
 
 // A Source is the files to read, and how to read each.
 type Source struct {
-	Numbers []string        // as given or chosen
-	Unused  []string        // the first file's columns that are not among them
-	Schema  columnar.Schema // of the batches: Numbers, the rest of Others, FileColumn and RowColumn
+	Numbers []string // as given or chosen
+	// Others are the batches' names for those columns. One that is also among Numbers, and could lose digits or zeros
+	// there, comes a second time as text, under a name of its own.
+	Others []string
+	Unused []string        // the first file's columns that are not among Numbers
+	Schema columnar.Schema // of the batches: Numbers, the rest of Others, FileColumn and RowColumn
 
 	files []input
 }
@@ -48,13 +54,13 @@ type input struct {
 var index = regexp.MustCompile(`^(|Unnamed: 0|__index_level_\d+__)$`)
 
 // Inspect finds the files, and checks that each has the columns.
-func Inspect(p SourceParams) (*Source, error) {
+func Inspect(ctx context.Context, p SourceParams) (*Source, error) {
 	if len(p.Inputs) == 0 {
 		return nil, errors.New("no input: name a file, a folder or a glob with --input")
 	}
-	found, err := files.Inspect(p.Inputs, p.Exclude, func(f files.File) (in input, err error) {
+	found, err := files.Inspect(ctx, p.Inputs, p.Exclude, func(f files.File) (in input, err error) {
 		if in.File = f; f.Format == files.CSV {
-			err = in.guessText()
+			err = in.guessText(ctx)
 		}
 		for place := 0; f.Format == files.Parquet && place < len(f.Header()); place++ {
 			in.guesses = append(in.guesses, guessParquet(f.Column(place)))
@@ -73,12 +79,25 @@ func Inspect(p SourceParams) (*Source, error) {
 			return nil, fmt.Errorf("%s has no column of numbers; its columns, which its first line must name, are %s", s.files[0].Path, files.Quoted(s.files[0].Header()))
 		}
 	}
-	for i, name := range slices.Concat(s.Numbers, p.Others) {
-		if i < len(s.Numbers) || !slices.ContainsFunc(s.Schema, func(f columnar.Field) bool { return f.Name == name }) {
-			if err := s.add(name, i < len(s.Numbers)); err != nil {
+	for _, name := range s.Numbers {
+		if err := s.add(name, name, true); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range p.Others {
+		as := name
+		if i := slices.Index(s.Numbers, name); i >= 0 && slices.ContainsFunc(s.files, func(in input) bool {
+			g := in.guesses[in.Places[i]]
+			return g.kind == columnar.String && !g.fractional && g.numbers > 0
+		}) {
+			as += textSuffix
+		}
+		if !slices.ContainsFunc(s.Schema, func(f columnar.Field) bool { return f.Name == as }) {
+			if err := s.add(name, as, false); err != nil {
 				return nil, err
 			}
 		}
+		s.Others = append(s.Others, as)
 	}
 	for place, name := range s.files[0].Header() {
 		if !slices.Contains(s.files[0].Places[:len(s.Numbers)], place) {
@@ -104,8 +123,8 @@ func (s *Source) numeric() (names []string) {
 	return slices.DeleteFunc(names, func(name string) bool { return lead[strings.ToLower(name)] <= 0 || index.MatchString(name) })
 }
 
-func (s *Source) add(name string, number bool) error {
-	field := columnar.Field{Name: name, Nullable: true}
+func (s *Source) add(name, as string, number bool) error {
+	field := columnar.Field{Name: as, Nullable: true}
 	for i := range s.files {
 		in := &s.files[i]
 		place, err := in.find(name)

@@ -8,16 +8,14 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
 	"github.com/trackbeam/trackbeam/internal/cores"
 	"github.com/trackbeam/trackbeam/internal/fault"
+	"github.com/trackbeam/trackbeam/internal/store"
 	"github.com/trackbeam/trackbeam/internal/wire"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/internal/check"
@@ -51,7 +49,7 @@ func (f Format) Validate() error {
 
 // Params say what to write, and where.
 type Params struct {
-	Dir    string          // a folder that every worker can reach, and that holds no parts yet
+	Dir    string          // a folder, local or in a store, that every worker can reach, and that holds no parts yet
 	Format Format          // Parquet if empty
 	Schema columnar.Schema // the columns to write; batches may have others too
 }
@@ -83,31 +81,23 @@ func (p Params) validate() error {
 	if p.Dir == "" || len(p.Schema) == 0 {
 		return errors.New("set both Dir and Schema")
 	}
-	entries, err := os.ReadDir(p.Dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	parts, err := store.Names(context.Background(), p.Dir, "part-")
+	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.HasPrefix(e.Name(), "part-") }) {
+	if len(parts) > 0 {
 		return fmt.Errorf("%s already holds a table; remove it or choose another Dir", p.Dir)
 	}
 	return p.Format.Validate()
 }
 
-// draftName is hidden from readers of the folder, and differs between attempts at one bundle.
-func draftName() string { return ".draft-" + rand.Text() }
+const draftPrefix = ".draft-"
 
-func (p Params) writeDraft(name string, batches []*columnar.Batch) (err error) {
-	if err := os.MkdirAll(p.Dir, 0o777); err != nil {
-		return err
-	}
-	f, err := os.Create(filepath.Join(p.Dir, name))
-	if err != nil {
-		return err
-	}
-	if err = errors.Join(encoders[p.Format](f, p.Schema, batches), f.Close()); err != nil {
-		_ = os.Remove(f.Name()) // the first error is the one to report
-	}
-	return err
+// draftName is hidden from readers of the folder, and differs between attempts at one bundle.
+func draftName() string { return draftPrefix + rand.Text() }
+
+func (p Params) writeDraft(ctx context.Context, name string, batches []*columnar.Batch) error {
+	return store.Create(ctx, store.Join(p.Dir, name), func(w io.Writer) error { return encoders[p.Format](w, p.Schema, batches) })
 }
 
 // Parts start small, so that a small table still has one for each core, and grow with the table.
@@ -131,30 +121,30 @@ func (fn *writeFn) StartBundle(func(*Table)) {
 	*fn = writeFn{Params: fn.Params, drafts: new(Table), writers: new(cores.Group)}
 }
 
-func (fn *writeFn) ProcessElement(b *columnar.Batch, _ func(*Table)) error {
+func (fn *writeFn) ProcessElement(ctx context.Context, b *columnar.Batch, _ func(*Table)) error {
 	b, err := b.Select(fn.Params.Schema)
 	if err != nil {
 		return fault.Mark(err)
 	}
 	fn.held, fn.rows, fn.bytes = append(fn.held, b), fn.rows+b.Len(), fn.bytes+b.Size()
 	if fn.rows >= min(max(int(fn.drafts.Rows)/4/cores.Count(), minPartRows), maxPartRows) || fn.bytes >= maxPartBytes {
-		fn.flush()
+		fn.flush(ctx)
 	}
 	return nil
 }
 
-func (fn *writeFn) flush() {
+func (fn *writeFn) flush(ctx context.Context) {
 	if fn.rows == 0 {
 		return
 	}
 	p, name, batches := fn.Params, draftName(), fn.held
 	fn.drafts.Parts, fn.drafts.Rows = append(fn.drafts.Parts, name), fn.drafts.Rows+int64(fn.rows)
 	fn.held, fn.rows, fn.bytes = nil, 0, 0
-	fn.writers.Go(func() error { return p.writeDraft(name, batches) })
+	fn.writers.Go(func() error { return p.writeDraft(ctx, name, batches) })
 }
 
 func (fn *writeFn) FinishBundle(ctx context.Context, emit func(*Table)) error {
-	fn.flush()
+	fn.flush(ctx)
 	if err := fn.writers.Wait(); err != nil {
 		return fault.Report(ctx, err)
 	}
@@ -169,10 +159,11 @@ func (fn *writeFn) Teardown() {
 	}
 }
 
-// nameFn turns the drafts of the bundles that the runner accepted into parts. It can be repeated.
+// nameFn turns the drafts of the bundles that the runner accepted into parts, and removes the others.
+// It can be repeated.
 type nameFn struct{ Params Params }
 
-func (fn *nameFn) ProcessElement(_ []byte, bundles func(**Table) bool) (*Table, error) {
+func (fn *nameFn) ProcessElement(ctx context.Context, _ []byte, bundles func(**Table) bool) (*Table, error) {
 	p := fn.Params
 	table := &Table{Dir: p.Dir}
 	var drafts []string
@@ -181,18 +172,30 @@ func (fn *nameFn) ProcessElement(_ []byte, bundles func(**Table) bool) (*Table, 
 	}
 	if slices.Sort(drafts); len(drafts) == 0 {
 		drafts = []string{draftName()}
-		if err := p.writeDraft(drafts[0], nil); err != nil {
+		if err := p.writeDraft(ctx, drafts[0], nil); err != nil {
 			return nil, fault.Mark(err)
 		}
 	}
+	names := map[string]string{}
 	for i, draft := range drafts {
-		table.Parts = append(table.Parts, fmt.Sprintf("part-%05d.%s", i, p.Format))
-		part := filepath.Join(p.Dir, table.Parts[i])
-		if err := os.Rename(filepath.Join(p.Dir, draft), part); err != nil {
-			if _, absent := os.Stat(part); absent != nil || !errors.Is(err, fs.ErrNotExist) {
-				return nil, fault.Mark(err)
-			}
-		}
+		names[draft] = fmt.Sprintf("part-%05d.%s", i, p.Format)
+		table.Parts = append(table.Parts, names[draft])
 	}
+	err := store.Each(p.Dir, drafts, func(draft string) error {
+		part := store.Join(p.Dir, names[draft])
+		err := store.Move(ctx, store.Join(p.Dir, draft), part)
+		if errors.Is(err, fs.ErrNotExist) {
+			if moved, statErr := store.Exists(ctx, part); moved || statErr != nil { // by an earlier attempt
+				return statErr
+			}
+			return fmt.Errorf("a part is gone, perhaps because another run finished in the same folder: %w", err)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, fault.Report(ctx, err)
+	}
+	abandoned, _ := store.Names(ctx, p.Dir, draftPrefix) // they are hidden, so a failure to remove them does no harm
+	_ = store.Each(p.Dir, abandoned, func(draft string) error { return store.Remove(ctx, store.Join(p.Dir, draft)) })
 	return table, nil
 }

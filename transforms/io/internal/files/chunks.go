@@ -25,15 +25,16 @@ type Assignment[F any] struct {
 
 const (
 	minChunkBytes       = 512 << 10
-	maxChunkBytes       = 16 << 20
+	usualChunkBytes     = 16 << 20
 	chunksPerAssignment = 256
 	// openingCost is what a file costs apart from its contents, in bytes.
 	openingCost = 8 << 10
 )
 
-// ChunkBytes returns a size of chunk that gives each core several.
+// ChunkBytes returns a size of chunk that gives each core several, but keeps their list small enough for a job's graph.
 func ChunkBytes(total int64) int64 {
-	return min(max(total/int64(4*cores.Count()), minChunkBytes), maxChunkBytes)
+	const mostChunks = 1 << 16
+	return max(min(total/int64(4*cores.Count()), usualChunkBytes), minChunkBytes, total/mostChunks)
 }
 
 // Assign gathers the files' spans into chunks of about size bytes.
@@ -92,9 +93,9 @@ func (*Splitter[F]) CreateInitialRestriction(a *Assignment[F]) offsetrange.Restr
 	return offsetrange.Restriction{End: int64(len(a.Chunks))}
 }
 
-// SplitRestriction does not split: assignments are the first split.
+// SplitRestriction gives each part enough chunks to keep a machine's cores busy. A runner splits further as it goes.
 func (*Splitter[F]) SplitRestriction(_ *Assignment[F], r offsetrange.Restriction) []offsetrange.Restriction {
-	return []offsetrange.Restriction{r}
+	return r.SizedSplits(int64(max(64, 8*cores.Count())))
 }
 
 // RestrictionSize returns the bytes to read.

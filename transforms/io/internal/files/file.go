@@ -4,10 +4,11 @@ package files
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 
 	"github.com/trackbeam/trackbeam/internal/cores"
 	"github.com/trackbeam/trackbeam/internal/csvscan"
+	"github.com/trackbeam/trackbeam/internal/store"
 )
 
 // A Format is the kind of a file, which its contents decide and not its name.
@@ -29,9 +31,7 @@ const (
 
 // A File is an input file as Inspect found it.
 type File struct {
-	Path        string
-	Size        int64
-	Modified    int64 // nanoseconds since 1970
+	store.Object
 	Format      Format
 	Compression string // of a whole CSV file: "gzip", "zstd", "bzip2" or empty
 	Dialect     csvscan.Dialect
@@ -58,19 +58,31 @@ func (f *File) MostRows() int64 {
 	return f.rows
 }
 
+// LikelyRows returns about how many rows the file has.
+func (f *File) LikelyRows() int64 {
+	const line, compressedLine = 50, 12
+	switch {
+	case f.Format == CSV && f.Compression != "":
+		return f.Size / compressedLine
+	case f.Format == CSV:
+		return f.Size / line
+	}
+	return f.rows
+}
+
 // Column describes a column of a Parquet file.
 func (f *File) Column(place int) *schema.Column { return f.columns.Column(place) }
 
 // Inspect lists the files, reads the header of each, and returns what describe makes of them.
-func Inspect[T any](inputs []string, exclude string, describe func(File) (T, error)) ([]T, error) {
-	paths, err := list(inputs, exclude)
+func Inspect[T any](ctx context.Context, inputs []string, exclude string, describe func(File) (T, error)) ([]T, error) {
+	objects, err := list(ctx, inputs, exclude)
 	if err != nil {
 		return nil, err
 	}
-	all := make([]T, len(paths))
-	return all, cores.Each(len(paths), func(i int) error {
-		f := File{Path: paths[i]}
-		err := f.inspect()
+	all := make([]T, len(objects))
+	inspect := func(i int) error {
+		f := File{Object: objects[i]}
+		err := f.Read(ctx, f.inspect)
 		if err == nil {
 			all[i], err = describe(f)
 		}
@@ -78,20 +90,19 @@ func Inspect[T any](inputs []string, exclude string, describe func(File) (T, err
 			return fmt.Errorf("%s: %w", f.Path, WithoutPath(err))
 		}
 		return nil
-	})
+	}
+	remote := slices.IndexFunc(objects, func(o store.Object) bool { return !store.IsLocal(o.Path) })
+	if remote < 0 {
+		return all, cores.Each(len(objects), inspect)
+	}
+	numbers := make([]int, len(objects))
+	for i := range numbers {
+		numbers[i] = i
+	}
+	return all, store.Each(objects[remote].Path, numbers, inspect)
 }
 
-func (f *File) inspect() error {
-	in, err := os.Open(f.Path)
-	if err != nil {
-		return err
-	}
-	defer in.Close()
-	info, err := in.Stat()
-	if err != nil {
-		return err
-	}
-	f.Size, f.Modified = info.Size(), info.ModTime().UnixNano()
+func (f *File) inspect(in store.Reader) error {
 	magic := make([]byte, 10)
 	if _, err := in.ReadAt(magic, 0); err != nil && !errors.Is(err, io.EOF) {
 		return err
@@ -100,21 +111,12 @@ func (f *File) inspect() error {
 		return f.inspectParquet(in)
 	}
 	f.Compression = compressionOf(magic)
-	return f.inspectText(in)
+	return f.inspectText(io.NewSectionReader(in, 0, f.Size))
 }
 
 // Read opens the file for use, and fails if it is no longer as Inspect found it.
-func (f *File) Read(use func(*os.File) error) error {
-	in, err := os.Open(f.Path)
-	if err != nil {
-		return WithoutPath(err)
-	}
-	defer in.Close()
-	err = use(in)
-	if info, statErr := in.Stat(); statErr == nil && (info.Size() != f.Size || info.ModTime().UnixNano() != f.Modified) {
-		return errors.New("changed while the job ran; run it on a copy")
-	}
-	return err
+func (f *File) Read(ctx context.Context, use func(store.Reader) error) error {
+	return WithoutPath(store.Read(ctx, f.Object, use))
 }
 
 // Quoted lists names from a file for a message.

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,46 +14,51 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/trackbeam/trackbeam/internal/outdir"
+	"github.com/trackbeam/trackbeam/internal/store"
 )
 
 var (
 	// notData matches the names of the markers and notes that lie beside data files.
 	notData = regexp.MustCompile(`(?i)^\.|^_[^.]*$|^(readme|license|licence|notice)(\.(txt|rst))?$|\.(md|crc)$|^(thumbs\.db|desktop\.ini)$`)
-	remote  = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9]+://`)
 )
+
+const wildcards = "*?[{"
 
 // A lister collects the files that inputs name, each once.
 type lister struct {
 	exclude string // resolved
-	paths   []string
+	objects []store.Object
 	seen    map[string]bool
 	found   int // also counts repeats
 }
 
 // list returns the files that paths, folders and globs name, in order. It passes over results in the excluded folder.
-func list(inputs []string, exclude string) ([]string, error) {
+func list(ctx context.Context, inputs []string, exclude string) ([]store.Object, error) {
 	l := &lister{seen: map[string]bool{}}
 	if exclude != "" {
 		l.exclude = Resolve(exclude)
 	}
 	for _, input := range inputs {
-		if remote.MatchString(input) {
-			return nil, fmt.Errorf("%s: only local files can be read", input)
+		found, add := l.found, l.addInput
+		if !store.IsLocal(input) {
+			add = func(input string) error { return l.addRemote(ctx, input) }
 		}
-		found := l.found
-		if err := l.addInput(input); err != nil {
+		if err := add(input); err != nil {
 			return nil, err
 		}
 		if l.found == found {
 			return nil, fmt.Errorf("%s: holds or matches no data file", input)
 		}
 	}
-	slices.Sort(l.paths)
-	return l.paths, nil
+	slices.SortFunc(l.objects, func(a, b store.Object) int { return strings.Compare(a.Path, b.Path) })
+	return l.objects, nil
 }
 
 // Resolve returns a path's absolute form, without links.
 func Resolve(path string) string {
+	if !store.IsLocal(path) {
+		return strings.TrimSuffix(path, "/")
+	}
 	if abs, err := filepath.Abs(path); err == nil {
 		path = abs
 	}
@@ -63,7 +69,7 @@ func Resolve(path string) string {
 }
 
 func (l *lister) addInput(input string) error {
-	if _, err := os.Stat(input); err == nil || !strings.ContainsAny(input, "*?[{") {
+	if _, err := os.Stat(input); err == nil || !strings.ContainsAny(input, wildcards) {
 		return l.add(input, true)
 	}
 	matches, err := doublestar.FilepathGlob(input, doublestar.WithNoHidden(), doublestar.WithFailOnIOErrors())
@@ -76,6 +82,39 @@ func (l *lister) addInput(input string) error {
 		}
 	}
 	return nil
+}
+
+// addRemote takes an object, the objects below a prefix, or those that a glob matches or that lie below a match.
+func (l *lister) addRemote(ctx context.Context, input string) error {
+	take := func(o store.Object) {
+		if l.found++; !l.seen[o.Path] {
+			l.seen[o.Path], l.objects = true, append(l.objects, o)
+		}
+	}
+	if err := store.Check(input); err != nil {
+		return err
+	}
+	input = strings.TrimSuffix(input, "/")
+	if o, err := store.Stat(ctx, input); !errors.Is(err, fs.ErrNotExist) {
+		take(o)
+		return err
+	}
+	prefix, pattern := input+"/", "**"
+	if wild := strings.IndexAny(input, wildcards); wild >= 0 {
+		prefix, pattern = input[:wild], input[strings.LastIndexByte(input[:wild], '/')+1:]
+	}
+	objects, err := store.List(ctx, prefix)
+	for _, o := range objects {
+		name := o.Path[strings.LastIndexByte(prefix, '/')+1:]
+		matches, err := doublestar.Match("{"+pattern+","+pattern+"/**}", name)
+		if err != nil {
+			return fmt.Errorf("%s: %w", input, err)
+		}
+		if matches && !slices.ContainsFunc(strings.Split(name, "/"), notData.MatchString) && !l.excluded(o.Path) {
+			take(o)
+		}
+	}
+	return err
 }
 
 // add takes a file, or the files below a folder. What the user named is taken whatever its name.
@@ -98,7 +137,7 @@ func (l *lister) add(path string, named bool) error {
 		return fmt.Errorf("%s: is a pipe or a device; save it to a file first", path)
 	}
 	if l.seen[target] = true; !info.IsDir() {
-		l.paths, l.found = append(l.paths, filepath.Clean(path)), l.found+1
+		l.objects, l.found = append(l.objects, store.Local(filepath.Clean(path), info)), l.found+1
 		return nil
 	}
 	entries, err := os.ReadDir(path)
@@ -110,8 +149,8 @@ func (l *lister) add(path string, named bool) error {
 
 // excluded reports whether a path is what a run writes into the excluded folder. Other files there may be input.
 func (l *lister) excluded(target string) bool {
-	rest, inside := strings.CutPrefix(target, l.exclude+string(filepath.Separator))
-	return inside && l.exclude != "" && outdir.Owns(filepath.ToSlash(rest))
+	rest, inside := strings.CutPrefix(filepath.ToSlash(target), filepath.ToSlash(l.exclude)+"/")
+	return inside && l.exclude != "" && outdir.Owns(rest)
 }
 
 // WithoutPath drops the operation and path from a file system error, for a caller that names the file itself.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"math/big"
-	"os"
 	"slices"
 	"strconv"
 
@@ -17,6 +16,7 @@ import (
 
 	"github.com/trackbeam/trackbeam/internal/parse"
 	"github.com/trackbeam/trackbeam/internal/progress"
+	"github.com/trackbeam/trackbeam/internal/store"
 )
 
 // Recover, when deferred, reports arrow-go's panics on a damaged file as errors.
@@ -26,8 +26,10 @@ func Recover(err *error) {
 	}
 }
 
-func withParquet(f *os.File, size int64, use func(*file.Reader) error) (err error) {
+func withParquet(f store.Reader, size int64, use func(*file.Reader) error) (err error) {
 	defer Recover(&err)
+	const usualFooter = 256 << 10
+	f.Expect(store.Range{Lo: size - usualFooter, Hi: size})
 	properties := parquet.NewReaderProperties(nil)
 	properties.BufferedStreamEnabled = true
 	in, err := file.NewParquetReader(io.NewSectionReader(f, 0, size), file.WithReadProps(properties))
@@ -42,7 +44,7 @@ func Damaged(err error) error {
 	return fmt.Errorf("the Parquet file is cut short or damaged: %w", WithoutPath(err))
 }
 
-func (f *File) inspectParquet(in *os.File) error {
+func (f *File) inspectParquet(in store.Reader) error {
 	f.Format = Parquet
 	return withParquet(in, f.Size, func(in *file.Reader) error {
 		f.columns = in.MetaData().Schema
@@ -70,10 +72,24 @@ func (f *File) inspectParquet(in *os.File) error {
 	})
 }
 
-// EachRowGroup calls do for the row groups of a span, with the number of each one's first row.
-func (f *File) EachRowGroup(ctx context.Context, in *os.File, sp Span, do func(group *file.RowGroupReader, first int64) error) error {
+// EachRowGroup calls do for the row groups of a span, with the number of each one's first row. Only the columns at the
+// given places are fetched ahead.
+func (f *File) EachRowGroup(ctx context.Context, in store.Reader, sp Span, places []int, do func(group *file.RowGroupReader, first int64) error) error {
 	defer progress.Report(ctx, progress.BytesRead, sp.Bytes)
+	source := in
 	return withParquet(in, f.Size, func(in *file.Reader) error {
+		var ranges []store.Range
+		for _, group := range in.MetaData().RowGroups[sp.Lo:sp.Hi] {
+			for _, place := range places {
+				chunk := group.Columns[place].MetaData
+				start := chunk.DataPageOffset
+				if dictionary := chunk.GetDictionaryPageOffset(); dictionary > 0 {
+					start = min(start, dictionary)
+				}
+				ranges = append(ranges, store.Range{Lo: start, Hi: start + chunk.TotalCompressedSize})
+			}
+		}
+		source.Expect(ranges...)
 		var first int64
 		for i := range int(sp.Hi) {
 			if i >= int(sp.Lo) {

@@ -9,13 +9,13 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/trackbeam/trackbeam/internal/csvscan"
 	"github.com/trackbeam/trackbeam/internal/progress"
+	"github.com/trackbeam/trackbeam/internal/store"
 )
 
 func compressionOf(magic []byte) string {
@@ -117,14 +117,22 @@ func (f *File) inspectText(in io.Reader) error {
 }
 
 // Scan calls do for each batch of the records of a span, of which it reads the columns at the given places.
-func (f *File) Scan(ctx context.Context, in *os.File, sp Span, s *csvscan.Scanner, places []int, do func() error) error {
+// A span without Bytes is one of which only the top is wanted.
+func (f *File) Scan(ctx context.Context, in store.Reader, sp Span, s *csvscan.Scanner, places []int, do func() error) error {
 	if f.Compression == "" {
+		const overrun = 128 << 10
+		if sp.Bytes > 0 {
+			in.Expect(store.Range{Lo: sp.Lo - csvscan.MaxMultiline - 1, Hi: sp.Hi + overrun})
+		}
 		start, err := s.Sync(in, f.Dialect, f.FirstRecord, sp.Lo, f.Size)
 		if err != nil {
 			return WithoutPath(err)
 		}
 		s.Reset(reporter{io.NewSectionReader(in, start, f.Size-start), ctx}, f.Dialect, places, start, sp.Hi)
 	} else {
+		if sp.Bytes > 0 {
+			in.Expect(store.Range{Hi: f.Size})
+		}
 		plain, err := decompress(reporter{io.NewSectionReader(in, 0, f.Size), ctx}, f.Compression, 64<<10)
 		if err != nil {
 			return f.damaged(err)
