@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/trackbeam/trackbeam/pipeline"
+	"github.com/trackbeam/trackbeam/testing/fakecloud"
 	"github.com/trackbeam/trackbeam/testing/fakecuda"
 )
 
@@ -70,5 +71,20 @@ func TestStartsWithoutADriverOrDevice(t *testing.T) {
 				refused(t, c.cuda, "run", "--input", sample, "--device=cuda", "--runner="+runner)
 			}
 		})
+	}
+}
+
+func TestTwoJobsOnDataflowTheSecondWithAGPU(t *testing.T) {
+	want, _ := onDevice(t, "run", "--device=cpu")
+	folder := fakecloud.GCS().Folder()
+	succeeds(t, "run", "--stage=matrix", "--input", sample, "--output", folder+"/matrix", "--format=csv")
+	service, command, job := submitted(t, "run", "--stage=labels", "--input", folder+"/matrix", "--output", folder+"/out", "--format=csv", "--restarts=3", "--gpu=nvidia-l4")
+	if options := job.Environment.ServiceOptions; !slices.Equal(options, []string{"worker_accelerator=type:nvidia-l4;count:1;install-nvidia-driver"}) ||
+		job.Environment.WorkerPools[0].MachineType != "g2-standard-8" || !slices.Contains(job.Environment.Experiments, "no_use_multiple_sdk_containers") {
+		t.Errorf("the job asks for %s", must(job.Environment.MarshalJSON()))
+	}
+	service.Finish(fakecloud.RunStaged(t, job, asMain+"=1"))
+	if stdout, stderr, code := command.wait(); code != 0 || !strings.Contains(stdout, "cuda:0 (fake GPU)") || !slices.Equal(contents(t, folder+"/out", "matrix"), want) {
+		t.Errorf("exit %d with %s%s", code, stdout, stderr)
 	}
 }

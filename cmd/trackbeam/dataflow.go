@@ -112,8 +112,10 @@ func setting(info *debug.BuildInfo, key string) string {
 	return ""
 }
 
-// errNotAwaited ends a command whose job has been handed over, or only printed.
-var errNotAwaited = errors.New("not awaited")
+var (
+	errNotAwaited = errors.New("not awaited") // ends a command whose job has been handed over, or only printed
+	errJobFailed  = errors.New("the job failed")
+)
 
 // submit hands a pipeline to Dataflow, and waits for it unless --async is set.
 func submit(ctx context.Context, p *beam.Pipeline) error {
@@ -149,7 +151,7 @@ func await(ctx context.Context, jobs *df.ProjectsLocationsJobsService, project, 
 			case "JOB_STATE_DONE":
 				return nil
 			case "JOB_STATE_FAILED":
-				return fmt.Errorf("the job failed: %w", firstError(ctx, jobs.Messages.List(project, region, id)))
+				return fmt.Errorf("%w: %w", errJobFailed, firstError(ctx, jobs.Messages.List(project, region, id)))
 			case "JOB_STATE_CANCELLED", "JOB_STATE_DRAINED", "JOB_STATE_UPDATED":
 				return fmt.Errorf("the job was %s", strings.ToLower(strings.TrimPrefix(job.CurrentState, "JOB_STATE_")))
 			}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"flag"
 	"os"
 	"os/exec"
@@ -11,8 +10,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trackbeam/trackbeam/internal/store"
 	"github.com/trackbeam/trackbeam/pipeline"
 	"github.com/trackbeam/trackbeam/pipeline/cluster"
+	"github.com/trackbeam/trackbeam/testing/fakecloud"
 	"github.com/trackbeam/trackbeam/testing/tracktest"
 )
 
@@ -27,38 +28,75 @@ func TestMain(m *testing.M) {
 		main()
 		return
 	}
-	runTests(m)
+	fakecloud.Main(func() { runTests(m) })
 }
 
 var runTests = func(m *testing.M) { m.Run() }
 
-func trackbeam(t *testing.T, args ...string) (stdout, stderr string, code int) {
-	t.Helper()
-	var out, errOut bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), os.Args[0], args...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), asMain+"=1"), &out, &errOut
-	if err := cmd.Run(); cmd.ProcessState == nil {
-		t.Fatal(err)
-	}
-	return out.String(), errOut.String(), cmd.ProcessState.ExitCode()
+// A process is the command, running.
+type process struct {
+	*exec.Cmd
+	stdout, stderr bytes.Buffer
+	exited         chan struct{}
 }
 
-func read(t *testing.T, path string) string {
+func start(t *testing.T, program string, args ...string) *process {
 	t.Helper()
-	data, err := os.ReadFile(path)
-	if err != nil {
+	p := &process{Cmd: exec.CommandContext(t.Context(), program, args...), exited: make(chan struct{})}
+	p.Env, p.Stdout, p.Stderr = append(os.Environ(), asMain+"=1"), &p.stdout, &p.stderr
+	if err := p.Start(); err != nil {
 		t.Fatal(err)
 	}
-	return string(data)
+	go func() {
+		_ = p.Wait() // the exit code says the same
+		close(p.exited)
+	}()
+	return p
+}
+
+func (p *process) wait() (stdout, stderr string, code int) {
+	<-p.exited
+	return p.stdout.String(), p.stderr.String(), p.ProcessState.ExitCode()
+}
+
+func trackbeam(t *testing.T, args ...string) (stdout, stderr string, code int) {
+	t.Helper()
+	return start(t, os.Args[0], args...).wait()
+}
+
+func succeeds(t *testing.T, args ...string) {
+	t.Helper()
+	if _, stderr, code := trackbeam(t, args...); code != 0 {
+		t.Fatalf("%s: exit %d with %s", args, code, stderr)
+	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func read(t *testing.T, path string) string { return string(must(store.ReadFile(t.Context(), path))) }
+
+func write(t *testing.T, path, contents string) string {
+	must(0, store.WriteFile(t.Context(), path, []byte(contents)))
+	return path
+}
+
+func fleet(f tracktest.Fleet) string {
+	var csv strings.Builder
+	must(0, tracktest.WriteCSV(&csv, f.Generate()))
+	return csv.String()
 }
 
 // contents returns a result's model and the rows of one of its tables, which is in CSV, sorted.
 func contents(t *testing.T, out, table string) []string {
 	t.Helper()
-	result := []string{read(t, filepath.Join(out, "model.json"))}
-	parts, _ := filepath.Glob(filepath.Join(out, table, "*.csv"))
-	for _, part := range parts {
-		result = append(result, strings.Split(strings.TrimSpace(read(t, part)), "\n")[1:]...)
+	result := []string{read(t, store.Join(out, "model.json"))}
+	for _, part := range must(store.Names(t.Context(), store.Join(out, table), "part-")) {
+		result = append(result, strings.Split(strings.TrimSpace(read(t, store.Join(out, table+"/"+part))), "\n")[1:]...)
 	}
 	if slices.Sort(result); len(result) == 1 {
 		t.Fatalf("%s has no rows", table)
@@ -108,6 +146,10 @@ func TestMistakesGetOneLine(t *testing.T) {
 		"--runner spark":                   `unknown runner "spark"`,
 		"--runner universal":               "endpoint",
 		"--async":                          "--async",
+		"--gpu nvidia-l4":                  "--gpu needs --runner dataflow",
+		"--memory 512":                     "64MB or more",
+		"--stage third":                    "use matrix or labels",
+		"--input ftp://host/fixes.csv":     "gs:// and s3://",
 		"--model " + sample:                "not a model",
 		"--output " + sample:               "is a file",
 		"--output=":                        "no output",
@@ -140,19 +182,12 @@ func TestEveryFlagIsInTheHelpAndTheDocs(t *testing.T) {
 }
 
 func TestNumberOfCoresChangesNoBit(t *testing.T) {
-	var csv bytes.Buffer
-	input := filepath.Join(t.TempDir(), "fixes.csv")
-	fixes := tracktest.Fleet{IDs: 30_000, Fixes: 400_000, HotShare: 0.3, Dirt: 0.02, Seed: 2}.Generate()
-	if err := cmp.Or(tracktest.WriteCSV(&csv, fixes), os.WriteFile(input, csv.Bytes(), 0o666)); err != nil {
-		t.Fatal(err)
-	}
+	input := write(t, filepath.Join(t.TempDir(), "fixes.csv"), fleet(tracktest.Fleet{IDs: 30_000, Fixes: 400_000, HotShare: 0.3, Dirt: 0.02, Seed: 2}))
 	var first []string
 	for _, cores := range []string{"1", "2", "7"} {
 		t.Setenv("GOMAXPROCS", cores)
 		out := t.TempDir()
-		if _, stderr, code := trackbeam(t, "run", "--input", input, "--output", out, "--format", "csv"); code != 0 {
-			t.Fatal(stderr)
-		}
+		succeeds(t, "run", "--input", input, "--output", out, "--format", "csv")
 		if result := contents(t, out, "matrix"); first == nil {
 			first = result
 		} else if len(result) < 30_000 || !slices.Equal(result, first) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -28,6 +29,7 @@ var runners = []string{"direct", "dataflow", "prism", "universal", "DirectRunner
 type job[Summary any] interface {
 	Run(ctx context.Context, runner string) (*Summary, error)
 	ID() string
+	Discard()
 }
 
 // execute runs a job on the chosen runner, and returns its summary.
@@ -49,6 +51,9 @@ func execute[Summary any](ctx context.Context, o *options, j job[Summary], expan
 	p, s := beam.NewPipelineWithRoot()
 	expand(s)
 	if err := submit(ctx, p); err != nil {
+		if errors.Is(err, errJobFailed) {
+			j.Discard()
+		}
 		return nil, err
 	}
 	data, err := store.ReadFile(ctx, store.Join(*o.output, outdir.Summary))

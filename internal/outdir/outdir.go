@@ -49,6 +49,7 @@ type Dir struct {
 	Run       string // random
 
 	isNew bool
+	found string // the run whose result was there at first
 }
 
 func (d Dir) at(name string) string { return store.Join(d.Path, name) }
@@ -60,16 +61,19 @@ func (d Dir) Staged(name string) string { return d.at(stagingPrefix + d.Run + "/
 func Prepare(ctx context.Context, path string, overwrite bool) (Dir, error) {
 	d := Dir{Path: path, Overwrite: overwrite, Run: rand.Text()}
 	check := func(ctx context.Context) error {
-		_, err := d.earlier(ctx)
+		old, err := d.earlier(ctx)
+		d.found = old.Run
 		return err
 	}
 	if !store.IsLocal(path) {
 		if aside, err := store.Names(ctx, d.aside(""), ""); err != nil {
 			return d, err
 		} else if len(aside) == 0 {
-			return d, check(ctx)
+			err = check(ctx)
+			return d, err
 		}
-		return d, d.locked(ctx, check)
+		err := d.locked(ctx, check)
+		return d, err
 	}
 	switch info, err := os.Stat(path); {
 	case errors.Is(err, fs.ErrNotExist):
@@ -80,7 +84,16 @@ func Prepare(ctx context.Context, path string, overwrite bool) (Dir, error) {
 	case !info.IsDir():
 		return d, fmt.Errorf("%s is a file; --output takes a folder", path)
 	}
-	return d, d.locked(ctx, check)
+	err := d.locked(ctx, check)
+	return d, err
+}
+
+// Explain adds to a run's error that another has finished first, since that one removes all that is staged.
+func (d Dir) Explain(ctx context.Context, failure error) error {
+	if now, err := read(ctx, d.at(Summary)); err == nil && now.Run != d.found && now.Run != d.Run {
+		return fmt.Errorf("another run finished in %s while this one ran: %w", d.Path, failure)
+	}
+	return failure
 }
 
 // tidying is how long a run that has failed or been cancelled spends on cleaning up.
@@ -104,7 +117,7 @@ func (d Dir) Commit(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if err := d.swap(held, old); err != nil {
+			if err := d.swap(held, old.Files); err != nil {
 				return errors.Join(err, d.settle(held))
 			}
 		}
@@ -131,42 +144,42 @@ func (d Dir) locked(ctx context.Context, do func(context.Context) error) error {
 
 // earlier returns the files of the result in the folder, summary first. It fails if that result may not be replaced, or
 // if another file has a name that the new result could need or be confused with.
-func (d Dir) earlier(ctx context.Context) ([]string, error) {
+func (d Dir) earlier(ctx context.Context) (listing, error) {
 	old, err := read(ctx, d.at(Summary))
 	switch {
 	case err == nil && !d.Overwrite:
-		return nil, fmt.Errorf("%s already holds a result; pass --overwrite to replace it", d.Path)
+		return old, fmt.Errorf("%s already holds a result; pass --overwrite to replace it", d.Path)
 	case err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errForeign):
-		return nil, err
+		return old, err
 	}
 	present := map[string]bool{}
 	for _, name := range []string{Summary, model} {
 		if present[name], err = store.Exists(ctx, d.at(name)); err != nil {
-			return nil, err
+			return old, err
 		}
 	}
 	for _, table := range tables {
 		if info, err := os.Stat(d.at(table)); err == nil && !info.IsDir() && store.IsLocal(d.Path) {
-			return nil, d.inTheWay(table)
+			return old, d.inTheWay(table)
 		}
 		parts, err := store.Names(ctx, d.at(table), "part-")
 		if err != nil {
-			return nil, err
+			return old, err
 		}
 		for _, part := range parts {
 			present[table+"/"+part] = true
 		}
 	}
-	files := slices.DeleteFunc(old.Files, func(name string) bool { return !present[name] })
-	for _, name := range files {
+	old.Files = slices.DeleteFunc(old.Files, func(name string) bool { return !present[name] })
+	for _, name := range old.Files {
 		present[name] = false
 	}
 	for _, name := range slices.Sorted(maps.Keys(present)) {
 		if present[name] {
-			return nil, d.inTheWay(name)
+			return old, d.inTheWay(name)
 		}
 	}
-	return files, nil
+	return old, nil
 }
 
 func (d Dir) inTheWay(name string) error {

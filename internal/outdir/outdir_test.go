@@ -30,8 +30,7 @@ func result(version string, parts ...string) files {
 func write(t *testing.T, dir string, f files) {
 	t.Helper()
 	for name, contents := range f {
-		path := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, []byte(contents), 0o666)); err != nil {
+		if err := store.WriteFile(t.Context(), store.Join(dir, name), []byte(contents)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -60,8 +59,16 @@ func stage(t *testing.T, dir string, overwrite bool, f files) Dir {
 	if err != nil {
 		t.Fatal(err)
 	}
-	write(t, d.Staged(""), f)
+	write(t, d.Staged(""), signed(f, d))
 	return d
+}
+
+// signed returns a result as a run stages it.
+func signed(f files, d Dir) files {
+	if f == nil {
+		return nil
+	}
+	return with(f, files{Summary: `{"run":"` + d.Run + `",` + f[Summary][1:]})
 }
 
 func with(a, b files) files {
@@ -101,13 +108,16 @@ func TestInterruptedCommit(t *testing.T) {
 
 				want := before
 				if committed {
-					want = with(newer, foreign)
+					want = with(signed(newer, d), foreign)
 				}
 				if got := visible(t, dir); (got[Summary] != "" || !dies) && !maps.Equal(got, want) {
 					t.Fatalf("step %d, dies %v: the folder holds %v", step, dies, got)
 				}
 				if stage(t, dir, true, nil); !maps.Equal(visible(t, dir), want) {
 					t.Fatalf("step %d, dies %v: the next run finds %v", step, dies, visible(t, dir))
+				}
+				if err := d.Commit(t.Context()); err != nil || !maps.Equal(visible(t, dir), with(signed(newer, d), foreign)) {
+					t.Fatalf("step %d, dies %v: the retry gives %v (%v)", step, dies, visible(t, dir), err)
 				}
 			}
 		}
@@ -154,7 +164,7 @@ func TestOnlyOneOfTwoRunsWins(t *testing.T) {
 			wg.Go(func() { errs[i] = d.Commit(t.Context()) })
 		}
 		wg.Wait()
-		if want := map[bool]files{true: older, false: newer}[errs[0] == nil]; (errs[0] == nil) == (errs[1] == nil) || !maps.Equal(visible(t, dir), want) {
+		if want := map[bool]files{true: signed(older, runs[0]), false: signed(newer, runs[1])}[errs[0] == nil]; (errs[0] == nil) == (errs[1] == nil) || !maps.Equal(visible(t, dir), want) {
 			t.Errorf("got %v and %v", errs, visible(t, dir))
 		}
 		if hidden, _ := filepath.Glob(filepath.Join(dir, ".trackbeam-[sp]*")); len(hidden) > 0 {

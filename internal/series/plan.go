@@ -70,8 +70,10 @@ func SizesFor(maxRows int) Sizes {
 	return Sizes{Stride: stride, Cell: max(samples/64, 1), Group: max(samples/2, 1)}
 }
 
-// Sample returns one row in every stride.
+// Sample returns one row in every stride, or more where keys are long, so that cells are bounded in bytes too.
 func (b *Block[V]) Sample(stride int) []Mark[V] {
+	const rowsWorth = 64 // bytes of key
+	stride = max(stride/(1+len(b.keys)/max(len(b.runs), 1)/rowsWorth), 1)
 	var marks []Mark[V]
 	for row := rand.IntN(stride); row < len(b.rows); row += stride {
 		marks = append(marks, b.mark(b.runOf(row), row))

@@ -152,3 +152,6 @@ func (j *Job) Expand(s beam.Scope) {
 
 // ID returns what the job's summary will have as its Run.
 func (j *Job) ID() string { return j.output.Run }
+
+// Discard removes the hidden files that a failed pipeline has left in the output folder. Run calls it by itself.
+func (j *Job) Discard() { j.output.Discard() }

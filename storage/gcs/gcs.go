@@ -31,7 +31,7 @@ func init() { store.Register("gs", sync.OnceValues(open)) }
 type cloud struct{ client *storage.Client }
 
 func open() (store.Cloud, error) {
-	client, err := storage.NewClient(context.Background(), storage.WithJSONReads())
+	client, err := storage.NewClient(context.Background())
 	if err != nil {
 		return nil, fmt.Errorf(`%w; "gcloud auth application-default login" makes some`, err)
 	}

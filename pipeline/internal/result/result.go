@@ -40,7 +40,7 @@ func Run[Summary any](ctx context.Context, runner string, memory int64, output o
 	_, err := beam.Run(watched, runner, p)
 	if area.Close(err == nil); err != nil {
 		output.Discard()
-		return nil, cmp.Or(firstFault(), fault.Find(err))
+		return nil, output.Explain(ctx, cmp.Or(firstFault(), fault.Find(err)))
 	}
 	return Read[Summary](context.WithoutCancel(ctx), output.Path)
 }
