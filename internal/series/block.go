@@ -10,6 +10,8 @@ import (
 	"bytes"
 	"cmp"
 	"strings"
+
+	"github.com/trackbeam/trackbeam/internal/spill"
 )
 
 // A Value is what a row holds. Compare orders the rows of one key and time, and returns 0 only if they are alike.
@@ -38,6 +40,8 @@ type Block[V Value[V]] struct {
 
 	serial uint64 // of row 0; random, to set identical rows of different blocks apart
 	around int64  // a typical time: merging blocks in this order leaves little to sort
+
+	disk *spill.Area // set if the runs, keys and rows are there
 }
 
 // A run is the rows of one key. Each field that ends a range starts that of the next run.
@@ -67,15 +71,24 @@ func (b *Block[V]) before(i int) run {
 
 func (b *Block[V]) key(i int) []byte { return b.keys[b.before(i).keyEnd:b.runs[i].keyEnd] }
 
-// A View is the rows [Lo, Hi) of a block.
+// release gives back the memory that reading a block on disk has taken.
+func (b *Block[V]) release() {
+	if b.disk != nil {
+		spill.Release(b.runs)
+		spill.Release(b.keys)
+		spill.Release(b.rows)
+	}
+}
+
+// A View is the rows [Lo, Hi) of a block, which lie in the runs from First to Last.
 type View[V Value[V]] struct {
-	Block  *Block[V]
-	Lo, Hi int
+	Block               *Block[V]
+	Lo, Hi, First, Last int
 }
 
 // runs yields the index of each run that the view touches, and the rows of it that are in view.
 func (v View[V]) runs(yield func(int, []Row[V]) bool) {
-	for i, lo := v.Block.runOf(v.Lo), v.Lo; lo < v.Hi; i++ {
+	for i, lo := v.First, v.Lo; lo < v.Hi; i++ {
 		hi := min(int(v.Block.runs[i].rowEnd), v.Hi)
 		if !yield(i, v.Block.rows[lo:hi]) {
 			return

@@ -98,6 +98,7 @@ func BuildWithin[V Value[V]](area *spill.Area, b *Builder[V]) (*Block[V], error)
 		return block, nil
 	}
 	b.spent = *block
+	block.disk = area
 	return block, cmp.Or(spill.Move(area, &block.rows), spill.Move(area, &block.runs), spill.Move(area, &block.keys))
 }
 

@@ -31,7 +31,8 @@ func (b *Block[V]) UnmarshalBinary(data []byte) error {
 
 // AppendBinary encodes the piece.
 func (p *Piece[V]) AppendBinary(dst []byte) ([]byte, error) {
-	b, view := p.block, View[V]{p.block, p.start, p.parts[len(p.parts)-1].end}
+	last := p.parts[len(p.parts)-1]
+	b, view := p.block, View[V]{p.block, p.start, last.end, p.parts[0].firstRun, last.lastRun}
 	out := &packed[V]{Rows: make([]Row[V], view.Hi-view.Lo), Serial: b.serial + uint64(p.start), Around: b.around}
 	end := 0
 	for i, rows := range view.runs {
@@ -39,7 +40,7 @@ func (p *Piece[V]) AppendBinary(dst []byte) ([]byte, error) {
 		out.Runs = append(out.Runs, run{b.runs[i].hash, uint32(len(out.Keys)), uint32(end)})
 	}
 	for _, old := range p.parts {
-		out.Parts = append(out.Parts, part{old.Cell, old.end - p.start})
+		out.Parts = append(out.Parts, part{old.Cell, old.end - p.start, old.firstRun - view.First, old.lastRun - view.First})
 	}
 	tags := newTagger()
 	copyRows(out.Rows, b.rows[view.Lo:view.Hi], b.tags, make([]uint32, len(b.tags)), &tags)
@@ -54,6 +55,6 @@ func (p *Piece[V]) MarshalBinary() ([]byte, error) { return p.AppendBinary(nil) 
 func (p *Piece[V]) UnmarshalBinary(data []byte) error {
 	var in packed[V]
 	err := codec.Decode(data, &in)
-	*p = Piece[V]{block: &Block[V]{in.Runs, in.Keys, in.Rows, in.Tags, in.Serial, in.Around}, parts: in.Parts}
+	*p = Piece[V]{block: &Block[V]{in.Runs, in.Keys, in.Rows, in.Tags, in.Serial, in.Around, nil}, parts: in.Parts}
 	return err
 }

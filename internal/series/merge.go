@@ -28,7 +28,7 @@ func Gather[V Value[V]](pieces []*Piece[V]) []*Contents[V] {
 				c = &Contents[V]{Cell: part.Cell}
 				byIndex[part.Index], cells = c, append(cells, c)
 			}
-			c.views, c.Rows, lo = append(c.views, View[V]{piece.block, lo, part.end}), c.Rows+part.end-lo, part.end
+			c.views, c.Rows, lo = append(c.views, View[V]{piece.block, lo, part.end, part.firstRun, part.lastRun}), c.Rows+part.end-lo, part.end
 		}
 	}
 	slices.SortFunc(cells, func(a, b *Contents[V]) int { return b.Rows - a.Rows }) // so that cores finish together
@@ -43,6 +43,7 @@ type Merger[V Value[V]] struct {
 	slots  []uint32 // open addressing: 1 + an index into keys
 	known  []uint32
 	sorter sorter[V]
+	loader loader[V]
 }
 
 type mergedKey struct {
@@ -52,15 +53,19 @@ type mergedKey struct {
 }
 
 // Merge returns the cell's tracks. They share their Tags, and hold until the next call.
-func (m *Merger[V]) Merge(c *Contents[V]) iter.Seq[Track[V]] {
-	m.countKeys(c.views)
+func (m *Merger[V]) Merge(c *Contents[V]) (iter.Seq[Track[V]], error) {
+	views, err := m.loader.load(c)
+	if err != nil {
+		return nil, err
+	}
+	m.countKeys(views)
 	start := 0
 	for i := range m.keys {
 		m.keys[i].next, start = start, start+m.keys[i].next
 	}
 	m.rows = resize(m.rows, c.Rows)
 	tags, owners := newTagger(), m.owners
-	for _, view := range c.views {
+	for _, view := range views {
 		m.known = zeros(m.known, len(view.Block.tags))
 		for _, rows := range view.runs {
 			key := &m.keys[owners[0]]
@@ -77,13 +82,13 @@ func (m *Merger[V]) Merge(c *Contents[V]) iter.Seq[Track[V]] {
 				return
 			}
 		}
-	}
+	}, nil
 }
 
 func (m *Merger[V]) countKeys(views []View[V]) {
 	runs := 0
 	for _, view := range views {
-		runs += view.Block.runOf(view.Hi-1) - view.Block.runOf(view.Lo) + 1
+		runs += view.Last - view.First + 1
 	}
 	m.slots, m.keys, m.owners = zeros(m.slots, 2<<bits.Len(uint(runs))), m.keys[:0], m.owners[:0]
 	mask := uint64(len(m.slots) - 1)

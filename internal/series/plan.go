@@ -1,6 +1,7 @@
 package series
 
 import (
+	"bytes"
 	"cmp"
 	"math/rand/v2"
 	"slices"
@@ -44,17 +45,28 @@ func (b *Block[V]) mark(run, row int) Mark[V] {
 	return Mark[V]{b.runs[run].hash, b.key(run), true, b.rows[row], b.tags[b.rows[row].Tag], b.serial + uint64(row)}
 }
 
-// rowsBefore returns how many rows come before m.
-func (b *Block[V]) rowsBefore(m *Mark[V]) int {
-	run := sort.Search(len(b.runs), func(i int) bool { return compareKeys(b.runs[i].hash, b.key(i), m.Hash, m.Key) >= 0 })
-	lo := int(b.before(run).rowEnd)
-	if run == len(b.runs) || !m.Inside {
-		return lo
+// find returns the first row that is not before m, and its run, which is known not to be before from.
+func (b *Block[V]) find(m *Mark[V], from int) (run, row int) {
+	reached := func(i int) bool {
+		return b.runs[i].hash > m.Hash || b.runs[i].hash == m.Hash && bytes.Compare(b.key(i), m.Key) >= 0
 	}
-	return lo + sort.Search(int(b.runs[run].rowEnd)-lo, func(i int) bool {
-		row := b.mark(run, lo+i)
-		return row.compare(m) >= 0
+	near := 1 // most cells take few of a block's runs
+	for from+near < len(b.runs) && !reached(from+near) {
+		near *= 4
+	}
+	run = from + sort.Search(min(near, len(b.runs)-from), func(i int) bool { return reached(from + i) })
+	row = int(b.before(run).rowEnd)
+	if run == len(b.runs) || !m.Inside {
+		return run, row
+	}
+	row += sort.Search(int(b.runs[run].rowEnd)-row, func(i int) bool {
+		mark := b.mark(run, row+i)
+		return mark.compare(m) >= 0
 	})
+	if row == int(b.runs[run].rowEnd) {
+		run++
+	}
+	return run, row
 }
 
 // Sizes say how finely rows are sampled and cut, counted in samples.
@@ -76,8 +88,11 @@ func (b *Block[V]) Sample(stride int) []Mark[V] {
 	stride = max(stride/(1+len(b.keys)/max(len(b.runs), 1)/rowsWorth), 1)
 	var marks []Mark[V]
 	for row := rand.IntN(stride); row < len(b.rows); row += stride {
-		marks = append(marks, b.mark(b.runOf(row), row))
+		mark := b.mark(b.runOf(row), row)
+		mark.Key = slices.Clone(mark.Key) // the block may be on disk
+		marks = append(marks, mark)
 	}
+	b.release()
 	return marks
 }
 
@@ -140,7 +155,7 @@ type Piece[V Value[V]] struct {
 // A part is a block's share of one cell. It starts where the one before it ends.
 type part struct {
 	Cell
-	end int
+	end, firstRun, lastRun int
 }
 
 // Group returns the number of the piece's group.
@@ -154,15 +169,19 @@ func (p *Piece[V]) Sliced() bool {
 // Cut divides a block among the groups. What describes the pieces goes on disk if the run has no memory left for it.
 func (p *Plan[V]) Cut(b *Block[V], area *spill.Area) (pieces []*Piece[V], err error) {
 	var parts []part
-	for lo := 0; lo < b.Len(); {
-		first := b.mark(b.runOf(lo), lo)
+	for lo, run := 0, 0; lo < b.Len(); {
+		first := b.mark(run, lo)
 		next := sort.Search(len(p.Starts), func(i int) bool { return p.Starts[i].compare(&first) > 0 })
-		cell, hi := p.Cells[next-1], b.Len()
-		if next < len(p.Starts) {
-			hi = b.rowsBefore(&p.Starts[next])
+		share := part{Cell: p.Cells[next-1], end: b.Len(), firstRun: run}
+		if run = len(b.runs); next < len(p.Starts) {
+			run, share.end = b.find(&p.Starts[next], share.firstRun)
 		}
-		parts, lo = append(parts, part{cell, hi}), hi
+		if share.lastRun = run; int(b.before(run).rowEnd) == share.end {
+			share.lastRun--
+		}
+		parts, lo = append(parts, share), share.end
 	}
+	b.release()
 	if !area.Fits(spill.Size(parts)) {
 		err = spill.Move(area, &parts)
 	}

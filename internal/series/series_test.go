@@ -82,7 +82,8 @@ func TestCellsHoldEveryRowOnceAndInOrder(t *testing.T) {
 				var m Merger[number]
 				for _, cell := range cells {
 					tracks := 0
-					for track := range m.Merge(cell) {
+					merged, _ := m.Merge(cell)
+					for track := range merged {
 						if tracks++; cell.Sliced && tracks > 1 || !cell.Sliced && len(track.Rows) != len(want[string(track.Key)]) {
 							t.Errorf("cell %+v holds part of key %s", cell.Cell, track.Key)
 						}

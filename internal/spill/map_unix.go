@@ -20,7 +20,12 @@ func mapFile(f *os.File, size int) ([]byte, error) {
 	return unsafe.Slice((*byte)(start), size), nil
 }
 
-func dropPages(mapping []byte) { _ = unix.Madvise(mapping, unix.MADV_DONTNEED) } // only advice
+func dropPages(mapped []byte) {
+	if len(mapped) > 0 {
+		before := int(uintptr(unsafe.Pointer(&mapped[0]))) % os.Getpagesize()
+		_ = unix.Madvise(unsafe.Slice((*byte)(unsafe.Add(unsafe.Pointer(&mapped[0]), -before)), before+len(mapped)), unix.MADV_DONTNEED) // only advice
+	}
+}
 
 func unmap(mapping []byte, leaveZeros bool) {
 	start, size := unsafe.Pointer(&mapping[0]), uintptr(len(mapping))

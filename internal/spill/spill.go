@@ -6,7 +6,9 @@ package spill
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"sync"
@@ -18,12 +20,14 @@ import (
 // An Area is a run's allowance of memory, and its files. A nil one has room for everything.
 type Area struct {
 	folder   string
+	memory   int64
 	resident int64 // bytes of the files that may stay mapped in
 	room     atomic.Int64
 
 	mu       sync.Mutex
 	segments []*segment
-	idle     []*segment // with room left, and no writer
+	mapped   atomic.Pointer[[]*segment] // the same, for readers
+	idle     []*segment                 // with room left, and no writer
 	stop     chan struct{}
 	closed   bool
 }
@@ -43,7 +47,7 @@ func New(memory int64, folder string) *Area {
 	if memory <= 0 || !supported {
 		return nil
 	}
-	a := &Area{folder: folder, resident: max(memory/8, 32<<20), stop: make(chan struct{})}
+	a := &Area{folder: folder, memory: memory, resident: max(memory/8, 32<<20), stop: make(chan struct{})}
 	a.room.Store(memory / 5 * 2)
 	return a
 }
@@ -62,6 +66,14 @@ func From(ctx context.Context) *Area {
 // Fits reports whether so many more bytes may stay in memory, and counts them.
 func (a *Area) Fits(size int) bool { return a == nil || a.room.Add(-int64(size)) >= 0 }
 
+// Workspace returns the bytes that each of so many workers may use for the work in hand.
+func (a *Area) Workspace(workers int) int64 {
+	if a == nil {
+		return math.MaxInt64
+	}
+	return a.memory / 3 / int64(workers)
+}
+
 // Size returns the bytes of a slice's items.
 func Size[T any](s []T) int { return len(s) * int(unsafe.Sizeof(s[0])) }
 
@@ -70,13 +82,35 @@ func Move[T any](a *Area, s *[]T) error {
 	if len(*s) == 0 {
 		return nil
 	}
-	stored, err := a.put(unsafe.Slice((*byte)(unsafe.Pointer(&(*s)[0])), Size(*s)))
+	stored, err := a.put(bytesOf(*s))
 	if err != nil {
 		return fmt.Errorf("keeping rows on disk: %w; free some space, set TMPDIR to another folder, or raise --memory", err)
 	}
 	*s = unsafe.Slice((*T)(unsafe.Pointer(&stored[0])), len(*s))
 	return nil
 }
+
+func bytesOf[T any](s []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), Size(s))
+}
+
+// Read fills dst with the start of a slice that has been moved, or of a part of one. For a little of each of many slices
+// it is much cheaper than copy, since touching a mapping maps up to a megabyte around the place.
+func Read[T any](a *Area, dst, moved []T) error {
+	if len(dst) == 0 {
+		return nil
+	}
+	for _, s := range slices.Backward(*a.mapped.Load()) {
+		if offset := uintptr(unsafe.Pointer(&moved[0])) - uintptr(unsafe.Pointer(&s.mapping[0])); offset < uintptr(len(s.mapping)) {
+			_, err := s.file.ReadAt(bytesOf(dst), int64(offset))
+			return err
+		}
+	}
+	return errors.New("reading a slice that is not on disk")
+}
+
+// Release unmaps the pages of a slice that has been moved. They come back when they are touched.
+func Release[T any](moved []T) { dropPages(bytesOf(moved)) }
 
 func (a *Area) put(data []byte) ([]byte, error) {
 	s, err := a.take(len(data))
@@ -106,7 +140,6 @@ func (a *Area) take(size int) (*segment, error) {
 		if a.idle = a.idle[:len(a.idle)-1]; s.used+size <= len(s.mapping) {
 			return s, nil
 		}
-		s.file.Close() // the mapping outlives it
 	}
 	file, err := os.CreateTemp(a.folder, "trackbeam-")
 	if err != nil {
@@ -120,7 +153,8 @@ func (a *Area) take(size int) (*segment, error) {
 		file.Close()
 		return nil, err
 	}
-	if a.segments = append(a.segments, s); len(a.segments) == 1 {
+	a.segments = append(a.segments, s)
+	if a.mapped.Store(new(a.segments)); len(a.segments) == 1 {
 		go a.trim()
 	}
 	return s, nil

@@ -173,7 +173,11 @@ func eachCell[V Value[V], T any](ctx context.Context, mergers *sync.Pool, cells 
 			if !ok {
 				merger = new(series.Merger[V])
 			}
-			result, err := work(cell, merger.Merge(cell))
+			tracks, err := merger.Merge(cell)
+			if err != nil {
+				return fault.Report(ctx, err)
+			}
+			result, err := work(cell, tracks)
 			if mergers.Put(merger); err == nil {
 				yield(result)
 			}
@@ -196,7 +200,7 @@ func (fn *edgeFn[V, Edge, Around, Out, K]) ProcessElement(ctx context.Context, _
 	cells := slices.DeleteFunc(series.Gather(slices.Collect(wire.Values(pieces))), func(c *series.Contents[V]) bool { return !c.Sliced })
 	return eachCell(ctx, &fn.mergers, cells, func(cell *series.Contents[V], tracks iter.Seq[Track[V]]) (k keyed, _ error) {
 		for slice := range tracks { // there is one
-			k = keyed{slice.Key, &note[Edge]{cell.Cell, fn.Kernel.Edge(slice)}}
+			k = keyed{slices.Clone(slice.Key), &note[Edge]{cell.Cell, fn.Kernel.Edge(slice)}}
 		}
 		return k, nil
 	}, func(k keyed) { emit(k.key, k.edge) })

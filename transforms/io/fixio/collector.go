@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/trackbeam/trackbeam/internal/cores"
 	"github.com/trackbeam/trackbeam/internal/parse"
 	"github.com/trackbeam/trackbeam/internal/progress"
 	"github.com/trackbeam/trackbeam/internal/series"
@@ -28,6 +29,9 @@ const (
 	blockRows      = 1 << 18
 	blockTextBytes = 16 << 20
 )
+
+// Much of a block's cost is for each id, so one with fewer rows than this for each grows up to stretch times as large.
+const rowsPerID, stretch = 6, 4
 
 // A harvest is what a collector makes of some rows.
 type harvest struct {
@@ -88,7 +92,7 @@ func (c *collector) reset() {
 
 // expect makes room for about so many more rows.
 func (c *collector) expect(rows int64) {
-	c.builder.Grow(int(min(rows, int64(blockRows+blockRows/8-c.builder.Len()))))
+	c.builder.Grow(int(min(rows, int64(max(blockRows+blockRows/8-c.builder.Len(), 0)))))
 }
 
 // begin readies c.decoded for n rows, and fills the columns that the file lacks.
@@ -149,10 +153,17 @@ func (c *collector) collect(from origin) error {
 		}
 	}
 	c.census.file(c.file.Path).Rows += int64(len(c.ids))
-	if c.builder.Len() >= blockRows || len(c.idTexts.Data)+len(c.cityTexts.Data) >= blockTextBytes || c.rejected != nil && c.rejected.Size() >= blockTextBytes {
+	if c.full() {
 		return cmp.Or(c.flush(), c.ctx.Err())
 	}
 	return c.ctx.Err()
+}
+
+func (c *collector) full() bool {
+	const bytesInHand = 80 // for each row of a block that is being built
+	most := min(stretch*blockRows, spill.From(c.ctx).Workspace(cores.Count())/bytesInHand)
+	return c.builder.Len() >= max(blockRows, min(rowsPerID*c.idTexts.Len(), int(most))) ||
+		len(c.idTexts.Data)+len(c.cityTexts.Data) >= blockTextBytes || c.rejected != nil && c.rejected.Size() >= blockTextBytes
 }
 
 // pass adds the rows from lo to the block until one fails rule 1. It returns how many passed, and why the next did not.

@@ -29,6 +29,8 @@ type nameDecoder struct {
 	plain   files.Values[parquet.ByteArray]
 
 	known      []uint32 // by number: 1 + its code in the collector's dictionary
+	unknown    []int32
+	spans      []text.Span
 	generation int
 	dictionary *text.Dictionary
 	codes      []uint32
@@ -101,15 +103,31 @@ func (d *nameDecoder) decodeNumbers(generation, n int) (int, error) {
 		d.known, d.generation = resize(d.known, d.pages.entries.Len()), generation
 		clear(d.known)
 	}
+	d.learn(numbers)
 	known, codes := d.known, d.codes[:rows]
 	for i, number := range numbers {
-		if known[number] == 0 {
-			known[number] = 1 + d.dictionary.Code(d.pages.entries.At(int(number)))
-		}
 		codes[i] = known[number] - 1
 	}
 	d.read += rows
 	return int(rows), nil
+}
+
+// learn looks up the entries that have no code yet. It does so in one batch, whose waits for memory overlap.
+func (d *nameDecoder) learn(numbers []int32) {
+	known, entries := d.known, &d.pages.entries
+	d.unknown, d.spans = d.unknown[:0], d.spans[:0]
+	for _, number := range numbers {
+		if known[number] == 0 {
+			d.unknown = append(d.unknown, number)
+		}
+	}
+	for _, number := range d.unknown {
+		d.spans = append(d.spans, text.Span{Lo: uint32(entries.Offsets[number]), Hi: uint32(entries.Offsets[number+1])})
+	}
+	d.dictionary.Codes(text.Cells{Buf: entries.Data, Spans: d.spans}, d.codes)
+	for i, number := range d.unknown {
+		known[number] = 1 + d.codes[i]
+	}
 }
 
 func (d *nameDecoder) text(row int) string { return string(d.dictionary.At(int(d.codes[row]))) }
@@ -149,7 +167,7 @@ func (p *numberedPages) GetDictionaryPage() (*file.DictionaryPage, error) {
 func (p *numberedPages) number(page *file.DictionaryPage) (*file.DictionaryPage, error) {
 	data := page.Data()
 	most := min(int(page.NumValues()), len(data)/4)
-	p.entries = text.List{Data: make([]byte, 0, len(data)), Offsets: make([]int32, 2, most+2)}
+	p.entries = text.List{Data: make([]byte, 0, len(data)+text.Padding), Offsets: make([]int32, 2, most+2)}
 	numbers := make([]byte, 0, 4*most)
 	for range page.NumValues() {
 		if len(data) < 4 || uint64(binary.LittleEndian.Uint32(data)) > uint64(len(data)-4) {

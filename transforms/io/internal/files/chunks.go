@@ -34,7 +34,8 @@ const (
 // ChunkBytes returns a size of chunk that gives each core several, but keeps their list small enough for a job's graph.
 func ChunkBytes(total int64) int64 {
 	const mostChunks = 1 << 16
-	return max(min(total/int64(4*cores.Count()), usualChunkBytes), minChunkBytes, total/mostChunks)
+	usual := min(max(total/64, usualChunkBytes), 4*usualChunkBytes) // a large input has more ids, and gains from larger blocks
+	return max(min(total/int64(4*cores.Count()), usual), minChunkBytes, total/mostChunks)
 }
 
 // Assign gathers the files' spans into chunks of about size bytes.
