@@ -102,7 +102,7 @@ func TestClusteringUnderRetries(t *testing.T) {
 }
 
 func TestElementsStaySmall(t *testing.T) {
-	const rows, stated = 25_000, 32 << 20
+	const rows, bound = 25_000, 32 << 20
 	var text bytes.Buffer
 	text.WriteString("id,time,lat,lon\n")
 	for i := range 3 * rows { // 75 MB of long ids, a third of which are rejected
@@ -112,7 +112,7 @@ func TestElementsStaySmall(t *testing.T) {
 	must(0, os.WriteFile(c.Source.Inputs[0], text.Bytes(), 0o666))
 	c.MaxBad, c.Source.ChunkBytes, c.Fixes = 1, 1<<30, true
 	beamtest.Init()
-	if stats := rough(t, retrytest.Options{}, func(s beam.Scope) { must(pipeline.New(c)).Expand(s) }); stats.LargestElement > stated || stats.LargestElement < 1<<20 {
+	if stats := rough(t, retrytest.Options{}, func(s beam.Scope) { must(pipeline.New(c)).Expand(s) }); stats.LargestElement > bound || stats.LargestElement < 1<<20 {
 		t.Errorf("the largest element has %d bytes", stats.LargestElement)
 	}
 }

@@ -76,9 +76,15 @@ func TestStartsWithoutADriverOrDevice(t *testing.T) {
 
 func TestTwoJobsOnDataflowTheSecondWithAGPU(t *testing.T) {
 	want, _ := onDevice(t, "run", "--device=cpu")
-	folder := fakecloud.GCS().Folder()
-	succeeds(t, "run", "--stage=matrix", "--input", sample, "--output", folder+"/matrix", "--format=csv")
-	service, command, job := submitted(t, "run", "--stage=labels", "--input", folder+"/matrix", "--output", folder+"/out", "--format=csv", "--restarts=3", "--gpu=nvidia-l4")
+	folder, service := fakecloud.GCS().Folder(), fakecloud.NewDataflow(t)
+	input := write(t, folder+"/fixes.csv", read(t, sample))
+	t.Setenv("TRACKBEAM", os.Args[0])
+	command := start(t, "../../examples/dataflow/two-jobs", append([]string{input, folder + "/out", "--format=csv", "--restarts=3"}, dataflowFlags(service, folder)...)...)
+	first := nextJob(t, service, command)
+	if service.Finish(fakecloud.RunStaged(t, first, asMain+"=1")); len(first.Environment.ServiceOptions) > 0 {
+		t.Errorf("the first job asks for %s", first.Environment.ServiceOptions)
+	}
+	job := nextJob(t, service, command)
 	if options := job.Environment.ServiceOptions; !slices.Equal(options, []string{"worker_accelerator=type:nvidia-l4;count:1;install-nvidia-driver"}) ||
 		job.Environment.WorkerPools[0].MachineType != "g2-standard-8" || !slices.Contains(job.Environment.Experiments, "no_use_multiple_sdk_containers") {
 		t.Errorf("the job asks for %s", must(job.Environment.MarshalJSON()))

@@ -44,14 +44,19 @@ func submitted(t *testing.T, args ...string) (*fakecloud.Dataflow, *process, *df
 	t.Cleanup(func() { _ = store.RemoveAll(context.WithoutCancel(t.Context()), staging) }) // the server holds it in memory
 	args = append(args, dataflowFlags(service, staging)...)
 	command := start(t, "env", append([]string{"-C", t.TempDir(), "PATH=", self}, args...)...)
+	return service, command, nextJob(t, service, command)
+}
+
+func nextJob(t *testing.T, service *fakecloud.Dataflow, command *process) *df.Job {
+	t.Helper()
 	select {
 	case job := <-service.Submitted:
-		return service, command, job
+		return job
 	case <-command.exited:
 		if len(service.Submitted) == 0 {
 			t.Fatalf("no job came: %s", &command.stderr)
 		}
-		return service, command, <-service.Submitted
+		return <-service.Submitted
 	}
 }
 

@@ -34,9 +34,9 @@ func needFake(t *testing.T) {
 }
 
 // open returns a session, and checks at the end of the test that closing it has freed everything.
-func open(t testing.TB, choice gpu.Choice) *gpu.Session {
+func open(t testing.TB) *gpu.Session {
 	t.Helper()
-	s, err := gpu.Open(choice)
+	s, err := gpu.Open(gpu.CUDA)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,16 +54,16 @@ func set[T any](t *testing.T, variable *T, value T) {
 	t.Cleanup(func() { *variable = old })
 }
 
-func TestConformance(t *testing.T) { devicetest.Run(t, open(t, gpu.CUDA)) }
+func TestConformance(t *testing.T) { devicetest.Run(t, open(t)) }
 
 var middling = devicetest.Case{Rows: 9000, Dims: 5, K: 40, Value: devicetest.Blobs, Weighted: true}
 
 func TestManyBatches(t *testing.T) {
 	set(t, &pinnedBytes, 1<<14)
-	t.Run("resident", func(t *testing.T) { middling.Check(t, open(t, gpu.CUDA), 1) })
+	t.Run("resident", func(t *testing.T) { middling.Check(t, open(t), 1) })
 	t.Run("streaming", func(t *testing.T) {
 		set(t, &mostResidentBytes, 200_000)
-		middling.Check(t, open(t, gpu.CUDA), 2)
+		middling.Check(t, open(t), 2)
 	})
 }
 
@@ -80,12 +80,12 @@ func sameFit(t *testing.T, device lloyd.Device, points lloyd.Points, o lloyd.Opt
 func TestSearchGivesTheCPUsModel(t *testing.T) {
 	points, o := devicetest.Race(1500, 3, 6)
 	o.Start, o.Unscaled, o.Restarts = nil, false, 3
-	sameFit(t, open(t, gpu.CUDA), points, o)
+	sameFit(t, open(t), points, o)
 }
 
 func TestPointsStayAndBuffersAreReused(t *testing.T) {
 	needFake(t)
-	s := open(t, gpu.CUDA)
+	s := open(t)
 	points, o := devicetest.Race(20_000, 3, 4)
 	sameFit(t, s, points, o)
 	first := fakecuda.Read(t)
@@ -114,7 +114,7 @@ func TestLackOfMemoryShrinksTheBatch(t *testing.T) {
 	for _, claimed := range []string{"0", "1000000000"} {
 		t.Run(claimed, func(t *testing.T) {
 			t.Setenv("FAKE_CUDA_CLAIMED", claimed)
-			s, before := open(t, gpu.CUDA), fakecuda.Read(t)
+			s, before := open(t), fakecuda.Read(t)
 			middling.Check(t, s, 1)
 			if after := fakecuda.Read(t); after.Uploaded-before.Uploaded < 9*middling.Rows*middling.Dims*8 || claimed != "0" && after.Refusals == before.Refusals {
 				t.Errorf("the driver went from %+v to %+v", before, after)
@@ -145,13 +145,13 @@ func TestLostDeviceFailsAndTheRetryWorks(t *testing.T) {
 	points, o := devicetest.Race(3000, 3, 4)
 	for _, launch := range []int{1, 2, 3, 4, 30} {
 		t.Run(fmt.Sprint(launch), func(t *testing.T) {
-			s := open(t, gpu.CUDA)
+			s := open(t)
 			t.Setenv("FAKE_CUDA_LOSE_AT", fmt.Sprint(fakecuda.Read(t).Launches+launch))
 			if _, err := lloyd.InMemory(t.Context(), s, points, o); err == nil || !strings.Contains(err.Error(), "cuda:0 (fake GPU) was lost") {
 				t.Fatalf("got %v", err)
 			}
 			s.Close()
-			sameFit(t, open(t, gpu.CUDA), points, o)
+			sameFit(t, open(t), points, o)
 		})
 	}
 }
@@ -163,7 +163,7 @@ func BenchmarkRounds(b *testing.B) {
 	}
 	for _, shape := range [][3]int{{2e7, 3, 3}, {2e7, 3, 64}, {5e6, 16, 256}, {2e6, 128, 1024}, {1e8, 3, 3}} {
 		b.Run(fmt.Sprintf("%dx%d/k=%d", shape[0], shape[1], shape[2]), func(b *testing.B) {
-			s := open(b, gpu.CUDA)
+			s := open(b)
 			points, o := devicetest.Race(shape[0], shape[1], shape[2])
 			var fit *lloyd.Fit
 			var err error
@@ -210,7 +210,7 @@ func BenchmarkSmallFit(b *testing.B) {
 	search := lloyd.Options{Features: plain.Features, K: 3, MaxRounds: 300, Tolerance: 1e-4}
 	for name, o := range map[string]lloyd.Options{"plain": plain, "search": search} {
 		b.Run(name, func(b *testing.B) {
-			s := open(b, gpu.CUDA)
+			s := open(b)
 			for b.Loop() {
 				if _, err := lloyd.InMemory(b.Context(), s, points, o); err != nil {
 					b.Fatal(err)

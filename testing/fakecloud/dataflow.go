@@ -26,7 +26,7 @@ import (
 	"github.com/trackbeam/trackbeam/internal/store"
 )
 
-// A Dataflow is a mock of the service, which takes one job. The test then decides the job's fate.
+// A Dataflow is a mock of the service, which takes one job at a time. The test decides the job's fate.
 type Dataflow struct {
 	Endpoint  string
 	Submitted chan *df.Job
@@ -40,7 +40,7 @@ type Dataflow struct {
 // NewDataflow starts a mock, which stages to GCS. Every third poll of the job's state fails.
 func NewDataflow(t *testing.T) *Dataflow {
 	GCS()
-	d, mux := &Dataflow{Submitted: make(chan *df.Job, 1), state: "JOB_STATE_RUNNING"}, http.NewServeMux()
+	d, mux := &Dataflow{Submitted: make(chan *df.Job, 1)}, http.NewServeMux()
 	handle := func(pattern string, answer func(*http.Request) any) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			d.mu.Lock()
@@ -56,6 +56,7 @@ func NewDataflow(t *testing.T) *Dataflow {
 	handle("POST "+jobs, func(r *http.Request) any {
 		job := &df.Job{Id: "job-1", Location: r.PathValue("region")}
 		must(0, json.NewDecoder(r.Body).Decode(job))
+		d.state = "JOB_STATE_RUNNING"
 		d.Submitted <- job
 		return job
 	})

@@ -19,7 +19,7 @@ import (
 	"github.com/trackbeam/trackbeam/internal/store"
 )
 
-// Recover, when deferred, reports arrow-go's panics on a damaged file as errors.
+// Recover reports arrow-go's panics on a damaged file as errors. It must be deferred.
 func Recover(err *error) {
 	if r := recover(); r != nil {
 		*err = Damaged(fmt.Errorf("%v", r))
