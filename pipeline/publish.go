@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"maps"
+	"path"
 	"slices"
 	"time"
 
@@ -42,12 +43,13 @@ func (j *Job) publish(s beam.Scope, out Outputs, account, members, usage beam.PC
 		tables = append(tables, tableio.Write(s.Scope(name), table, tableio.Params{Dir: j.output.Staged(name), Format: format, Schema: schema}))
 	}
 	if c.Stage == MatrixStage {
+		commit.Settings = c.matrixSettings()
 		write("matrix", out.Matrix, MatrixSchema(), tableio.Parquet)
 	} else {
 		write("matrix", out.Matrix, MatrixSchema(), c.Format)
 	}
 	if j.first != nil {
-		commit.CopyFrom, commit.Copies = j.first.folder, j.first.otherTables()
+		commit.CopyFrom, commit.Copies = j.first.folder, j.first.others
 	} else if write("rejected", out.Rejected, geo.RejectedSchema(), c.Format); c.Fixes {
 		write("fixes", out.Fixes, geo.FixesSchema(), c.Format)
 	}
@@ -98,7 +100,8 @@ type commitFn struct {
 	Output   outdir.Dir
 	Tables   []string
 	CopyFrom string // the folder of the first stage
-	Copies   []string
+	Copies   []store.Object
+	Settings map[string]string // of MatrixStage
 	Started  time.Time
 }
 
@@ -111,9 +114,21 @@ func (fn *commitFn) ProcessElement(ctx context.Context, draft *Summary, model *k
 	if err != nil {
 		return nil, err
 	}
-	s.Files = slices.Sorted(slices.Values(append(written, fn.Copies...)))
-	err = store.Each(fn.Output.Path, fn.Copies, func(file string) error { return store.Copy(ctx, store.Join(fn.CopyFrom, file), fn.Output.Staged(file)) })
-	if err != nil {
+	if fn.Settings != nil {
+		s.Handover = &Handover{fn.Settings, map[string]int64{}}
+		parts, err := versions(ctx, fn.Output.Staged(""), slices.DeleteFunc(slices.Clone(written), func(file string) bool { return path.Dir(file) == "." }))
+		if err != nil {
+			return nil, fault.Report(ctx, err)
+		}
+		for _, part := range parts {
+			s.Handover.Sizes[part.Path] = part.Size
+		}
+	}
+	for _, o := range fn.Copies {
+		written = append(written, o.Path)
+	}
+	s.Files = slices.Sorted(slices.Values(written))
+	if err := copyTables(ctx, fn.CopyFrom, fn.Copies, fn.Output); err != nil {
 		return nil, fault.Report(ctx, err)
 	}
 	s.Timings.finish(fn.Started)

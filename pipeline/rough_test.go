@@ -150,9 +150,20 @@ func TestTwoStagesGiveTheSameResult(t *testing.T) {
 		if _, err := pipeline.New(second); err == nil || !strings.Contains(err.Error(), "the same --format") {
 			t.Errorf("got %v", err)
 		}
-		second.Format = c.Format
+		second.Format, second.KmWeight = c.Format, 1
+		if _, err := pipeline.New(second); err == nil || !strings.Contains(err.Error(), "--km-weight is applied by --stage matrix, which had it as 100") {
+			t.Errorf("got %v", err)
+		}
+		second.KmWeight = c.KmWeight
 		if must(run(t.Context(), runner, second)); everything(second.Output) != want {
 			t.Error("two stages give another result")
+		}
+		second.Overwrite = true
+		job := must(pipeline.New(second))
+		must(0, os.Truncate(filepath.Join(first.Output, "rejected", "part-00000.jsonl"), 0))
+		_, before := pipeline.New(second)
+		if _, during := job.Run(t.Context(), runner); !strings.Contains(fmt.Sprint(before), "has changed") || !strings.Contains(fmt.Sprint(during), "changed while") {
+			t.Errorf("a changed table gives %v and %v", before, during)
 		}
 	})
 }

@@ -49,18 +49,57 @@ type firstStage struct {
 	folder  string
 	summary *Summary
 	matrix  *tableio.Source
+	others  []store.Object // the files of the other tables, with paths within the folder
+}
+
+// A Handover is what MatrixStage tells LabelStage.
+type Handover struct {
+	Settings map[string]string `json:"settings"` // by flag
+	Sizes    map[string]int64  `json:"sizes"`    // by file
+}
+
+// matrixSettings returns the settings that only MatrixStage applies, by flag.
+func (c *Config) matrixSettings() map[string]string {
+	settings := map[string]string{}
+	for flag, value := range map[string]any{
+		"--max-speed": c.Tracks.MaxSpeed, "--max-gap": c.Tracks.MaxGap, "--stuck-within": c.Tracks.StuckWithin, "--fixes": c.Fixes,
+		"--km-weight": c.KmWeight, "--stuck-weight": c.StuckWeight, "--stationary-within": c.StationaryWithin,
+	} {
+		settings[flag] = fmt.Sprint(value)
+	}
+	return settings
+}
+
+// versions returns some files of a folder as they are now, with their paths within it.
+func versions(ctx context.Context, folder string, files []string) ([]store.Object, error) {
+	objects := make([]store.Object, len(files))
+	return objects, store.Each(folder, files, func(file string) error {
+		o, err := store.Stat(ctx, store.Join(folder, file))
+		i, _ := slices.BinarySearch(files, file)
+		objects[i], objects[i].Path = o, file
+		return err
+	})
 }
 
 func openFirstStage(ctx context.Context, c *Config) (*firstStage, error) {
 	f := &firstStage{folder: c.Source.Inputs[0]}
 	var err error
-	if f.summary, err = result.Read[Summary](ctx, f.folder); errors.Is(err, fs.ErrNotExist) || err == nil && f.summary.Stage != MatrixStage {
+	if f.summary, err = result.Read[Summary](ctx, f.folder); errors.Is(err, fs.ErrNotExist) || err == nil && f.summary.Handover == nil {
 		return nil, fmt.Errorf("%s does not hold a result of --stage matrix", f.folder)
 	} else if err != nil {
 		return nil, err
 	}
-	var parts, columns []string
-	for _, file := range f.summary.Files {
+	defaults := DefaultConfig()
+	for flag, value := range c.matrixSettings() {
+		if first := f.summary.Handover.Settings[flag]; value != first && value != defaults.matrixSettings()[flag] {
+			return nil, fmt.Errorf("%s is applied by --stage matrix, which had it as %s", flag, first)
+		}
+	}
+	var parts, columns, tables []string
+	for _, file := range slices.Sorted(slices.Values(f.summary.Files)) {
+		if path.Dir(file) != "." {
+			tables = append(tables, file)
+		}
 		switch {
 		case !outdir.Owns(file):
 			return nil, fmt.Errorf("%s lists %q, which is no part of a result", store.Join(f.folder, outdir.Summary), file)
@@ -68,6 +107,17 @@ func openFirstStage(ctx context.Context, c *Config) (*firstStage, error) {
 			parts = append(parts, store.Join(f.folder, file))
 		case path.Dir(file) != "." && path.Ext(file) != "."+string(c.Format):
 			return nil, fmt.Errorf("%s has its tables as %s; give both stages the same --format", f.folder, path.Ext(file))
+		}
+	}
+	objects, err := versions(ctx, f.folder, tables)
+	if err != nil {
+		return nil, err
+	}
+	for _, o := range objects {
+		if o.Size != f.summary.Handover.Sizes[o.Path] {
+			return nil, fmt.Errorf("%s has changed since --stage matrix wrote it", store.Join(f.folder, o.Path))
+		} else if path.Dir(o.Path) != "matrix" {
+			f.others = append(f.others, o)
 		}
 	}
 	for _, field := range MatrixSchema() {
@@ -85,9 +135,19 @@ func (f *firstStage) read(s beam.Scope) (matrix, of beam.PCollection) {
 	return result.Within(s, beam.ParDo(s, unlabel, matrix)), of
 }
 
-// otherTables returns the files that LabelStage copies.
-func (f *firstStage) otherTables() []string {
-	return slices.DeleteFunc(slices.Clone(f.summary.Files), func(file string) bool { return path.Dir(file) == "." || path.Dir(file) == "matrix" })
+// copyTables stages the first stage's other tables, and fails if they have changed since it was opened.
+func copyTables(ctx context.Context, from string, files []store.Object, to outdir.Dir) error {
+	return store.Each(to.Path, files, func(o store.Object) error {
+		source := store.Join(from, o.Path)
+		if err := store.Copy(ctx, source, to.Staged(o.Path)); err != nil {
+			return err
+		}
+		now, err := store.Stat(ctx, source)
+		if err == nil && now.Version != o.Version {
+			return fmt.Errorf("%s: %w", source, store.ErrChanged)
+		}
+		return err
+	})
 }
 
 // unlabel makes the only label of the first stage into the column that it came from.

@@ -13,9 +13,10 @@ const SummaryVersion = 1
 
 // A Summary is the contents of summary.json.
 type Summary struct {
-	FormatVersion int    `json:"format_version"`
-	Run           string `json:"run"`             // a random name
-	Stage         Stage  `json:"stage,omitempty"` // set if the result is only that of MatrixStage
+	FormatVersion int       `json:"format_version"`
+	Run           string    `json:"run"`                // a random name
+	Stage         Stage     `json:"stage,omitempty"`    // set if the result is only that of MatrixStage
+	Handover      *Handover `json:"handover,omitempty"` // likewise
 
 	Rows      Rows    `json:"rows"`
 	IDs       int64   `json:"ids"`

@@ -43,6 +43,10 @@ func upload(t *testing.T, folder string, small int) []string {
 	write(t, folder+"/a b+c%20.csv.gz", zipped.String())
 	write(t, folder+"/large.csv", take(len(lines)))
 	write(t, folder+"/_SUCCESS", "")
+	write(t, folder+"/_temporary/0.csv", "not,this")
+	if strings.HasPrefix(folder, "gs") { // MinIO lists nothing below the name of an object
+		write(t, folder+"/small", "")
+	}
 	write(t, folder+"-beside/other.csv", "not,this")
 
 	// The table of fixes of another run is Parquet with the right columns.
@@ -72,7 +76,8 @@ func TestJobInTheCloud(t *testing.T) {
 			t.Errorf("left %v", hidden)
 		}
 		refused(t, "already holds a result", "run", "--input", folder, "--output", out)
-		refused(t, "matches no data file", "run", "--input", folder+"/*.tsv")
+		refused(t, "matches no data file", "run", "--input", folder+"/*.csv,x")
+		refused(t, "matches no data file", "run", "--input", folder+"/_t*/*.csv")
 		refused(t, "no such bucket", "run", "--input", strings.Replace(folder, "bucket", "absent", 1))
 	})
 }

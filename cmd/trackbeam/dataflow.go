@@ -57,6 +57,9 @@ func (o *options) prepareDataflow() error {
 		if store.IsLocal(path) {
 			return fmt.Errorf("%s is local, and Dataflow's workers cannot reach it; use a gs:// path", path)
 		}
+		if strings.HasPrefix(path, "s3://") && cmp.Or(beamFlag("sdk_container_image"), beamFlag("worker_harness_container_image")) == "" {
+			return fmt.Errorf("%s: Dataflow's workers would lack this machine's S3 address and keys; use gs://, or an --sdk_container_image that sets them", path)
+		}
 	}
 	machine := cmp.Or(beamFlag("worker_machine_type"), beamFlag("machine_type"))
 	if o.gpu != "" {
@@ -152,7 +155,9 @@ func await(ctx context.Context, jobs *df.ProjectsLocationsJobsService, project, 
 				return nil
 			case "JOB_STATE_FAILED":
 				return fmt.Errorf("%w: %w", errJobFailed, firstError(ctx, jobs.Messages.List(project, region, id)))
-			case "JOB_STATE_CANCELLED", "JOB_STATE_DRAINED", "JOB_STATE_UPDATED":
+			case "JOB_STATE_CANCELLED":
+				return fmt.Errorf("%w: it was cancelled", errJobFailed)
+			case "JOB_STATE_DRAINED", "JOB_STATE_UPDATED":
 				return fmt.Errorf("the job was %s", strings.ToLower(strings.TrimPrefix(job.CurrentState, "JOB_STATE_")))
 			}
 		}

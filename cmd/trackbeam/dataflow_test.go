@@ -124,6 +124,7 @@ func TestDataflowMistakesStageNothing(t *testing.T) {
 		"--input " + sample:           "is local",
 		"--output out":                "is local",
 		"--input gs://bucket/absent":  "matches no data file",
+		"--output s3://bucket/out":    "S3 address and keys",
 		"--device cuda":               "add --gpu",
 		"--gpu l4":                    "such as nvidia-l4",
 		"--gpu nvidia-h100-80gb":      "--worker_machine_type",

@@ -118,7 +118,10 @@ func (d Dir) Commit(ctx context.Context) error {
 				return err
 			}
 			if err := d.swap(held, old.Files); err != nil {
-				return errors.Join(err, d.settle(held))
+				if d.settle(held) != nil {
+					return fmt.Errorf("%w; any earlier result waits in %s, and the next run there puts it back", err, d.aside(""))
+				}
+				return err
 			}
 		}
 		// The result is in place. What remains is tidying, which the next run repeats if it fails.

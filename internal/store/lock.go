@@ -29,7 +29,7 @@ func Locked(ctx context.Context, folder string, do func(context.Context) error) 
 	if runtime.GOOS == "windows" { // which cannot lock a folder
 		lock = flock.New(filepath.Join(folder, lockName))
 	}
-	if err := lock.Lock(); err != nil {
+	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
 		return fmt.Errorf("locking %s: %w", folder, err)
 	}
 	defer lock.Close()

@@ -151,7 +151,7 @@ func TestFoldersGlobsAndIDsFromPaths(t *testing.T) {
 	const track = "time,lat,lon\n1767225600,1,2\n"
 	dir := write(t, t.TempDir(), map[string]string{
 		"a/bus.csv": track, "a/tram.csv.gz": compressed(t, "gzip", track), "b/tram.csv": track, "b/empty.csv": "", "b/header.csv": "time,lat,lon",
-		"city=S%C3%A3o Paulo/vehicle_id=9/part-0": track, "README.md": "notes", "ts=1/run_id=2/_1.csv": track, "a/_SUCCESS": "x", "a/.bus.csv.crc": "x",
+		"city=S%C3%A3o Paulo/vehicle_id=9/part-0": track, "README.md": "notes", "ts=1/run_id=2/_1.csv": track, "a/_SUCCESS": "x", "_temporary/bus.csv": "x", "a/.bus.csv.crc": "x",
 		"out/matrix/part-00000.csv": "x", "out/summary.json": "{}", "out/raw.csv": track,
 	})
 	fix := func(id, city string) geo.Fix { return geo.Fix{ID: id, Time: at(0), Lat: 1, Lon: 2, City: city} }

@@ -77,6 +77,9 @@ func (l *lister) addInput(input string) error {
 		return fmt.Errorf("%s: %w", input, err)
 	}
 	for _, match := range matches {
+		if passedOver(match, input) {
+			continue
+		}
 		if err := l.add(match, false); err != nil {
 			return err
 		}
@@ -94,10 +97,13 @@ func (l *lister) addRemote(ctx context.Context, input string) error {
 	if err := store.Check(input); err != nil {
 		return err
 	}
-	input = strings.TrimSuffix(input, "/")
-	if o, err := store.Stat(ctx, input); !errors.Is(err, fs.ErrNotExist) {
-		take(o)
+	input, isFolder := strings.CutSuffix(input, "/")
+	named, err := store.Stat(ctx, input)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
+	} else if named.Size > 0 && !isFolder { // an empty one may only mark a folder
+		take(named)
+		return nil
 	}
 	prefix, pattern := input+"/", "**"
 	if wild := strings.IndexAny(input, wildcards); wild >= 0 {
@@ -106,15 +112,26 @@ func (l *lister) addRemote(ctx context.Context, input string) error {
 	objects, err := store.List(ctx, prefix)
 	for _, o := range objects {
 		name := o.Path[strings.LastIndexByte(prefix, '/')+1:]
-		matches, err := doublestar.Match("{"+pattern+","+pattern+"/**}", name)
+		matches, err := doublestar.Match(pattern, name)
 		if err != nil {
 			return fmt.Errorf("%s: %w", input, err)
 		}
-		if matches && !slices.ContainsFunc(strings.Split(name, "/"), notData.MatchString) && !l.excluded(o.Path) {
+		if (matches || doublestar.MatchUnvalidated(pattern+"/**", name)) && !passedOver(name, input) && !l.excluded(o.Path) {
 			take(o)
 		}
 	}
+	if len(objects) == 0 && named.Version != "" {
+		take(named)
+	}
 	return err
+}
+
+// passedOver reports whether a path has a part that is not for data, and that the input does not spell out.
+func passedOver(path, input string) bool {
+	spelt := strings.Split(filepath.ToSlash(input), "/")
+	return slices.ContainsFunc(strings.Split(filepath.ToSlash(path), "/"), func(part string) bool {
+		return notData.MatchString(part) && !slices.Contains(spelt, part)
+	})
 }
 
 // add takes a file, or the files below a folder. What the user named is taken whatever its name.
