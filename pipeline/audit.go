@@ -31,6 +31,7 @@ type account struct {
 	IDs, Teleports int64
 	TotalKm        float64
 	Notes          []string
+	Skipped        map[string]string
 	Made           time.Time
 }
 
@@ -65,7 +66,7 @@ func (fn *auditFn) ProcessElement(ctx context.Context, _ []byte, census *fixio.C
 	if err := cmp.Or(result.Whole("chunks left unread", census.Unread, 0), result.Whole("rows accounted for", rows.Kept+rows.Filled+rows.TotalRejected(), rows.Read)); err != nil {
 		return nil, err
 	}
-	return &account{rows, t.IDs, t.Teleports, t.Km(), doubts(census), time.Now()}, fault.Report(ctx, cmp.Or(fn.checkFiles(census), fn.checkTracks(rows, t)))
+	return &account{rows, t.IDs, t.Teleports, t.Km(), doubts(census), census.Skipped, time.Now()}, fault.Report(ctx, cmp.Or(fn.checkFiles(census), fn.checkTracks(rows, t)))
 }
 
 // doubts describes what was read as the CSV standard says, but may not be what the file's writer meant.
@@ -79,26 +80,16 @@ func doubts(census *fixio.Census) (notes []string) {
 	return notes
 }
 
-func (fn *auditFn) tooMany(bad, rows int64) bool {
-	return fn.MaxBad < 1 && (2*bad > rows || bad > 20 && float64(bad) > fn.MaxBad*float64(rows))
-}
+func (fn *auditFn) tooMany(bad, rows int64) bool { return fixio.TooMany(bad, rows, fn.MaxBad) }
 
 const override = "; --max-bad 1 accepts the data as it is"
 
 func (fn *auditFn) checkFiles(census *fixio.Census) error {
-	for _, path := range slices.Sorted(maps.Keys(census.Files)) {
-		file := census.Files[path]
-		var bad int64
-		var commonest string
-		for reason := track.Unreadable; reason <= track.OutOfRange; reason++ {
-			rows := file.Rejected[reason.String()].Rows
-			if bad += rows; rows > file.Rejected[commonest].Rows {
-				commonest = reason.String()
-			}
-		}
-		if first := file.Rejected[commonest]; fn.tooMany(bad, file.Rows) {
-			return fmt.Errorf("%s: %d of %d rows are bad, mostly %s, such as %q: %s%s", path, bad, file.Rows, commonest, first.Text, first.Advice, override)
-		}
+	if err := census.Check(fn.MaxBad); err != nil {
+		return fmt.Errorf("%w%s", err, override)
+	}
+	if paths := slices.Sorted(maps.Keys(census.Skipped)); len(paths) > 0 && len(census.Files) == 0 {
+		return fmt.Errorf("%s: %s; and no other file has rows", paths[0], census.Skipped[paths[0]])
 	}
 	return nil
 }
@@ -116,7 +107,7 @@ func (fn *auditFn) checkTracks(rows Rows, t *geo.Tally) error {
 			t.FarDuplicates, rows.Read, e.ID, when(e), e.Km, fn.Columns.Time, id, override)
 	case fn.tooMany(fast, rows.Read):
 		e := t.TooFast
-		return fmt.Errorf("%d of %d rows move faster than %v km/h, such as %q at %s, at %.0f km/h: raise --max-speed if that is real, or check that %s tells vehicles apart and that %q (--time-column) is in the right unit%s",
+		return fmt.Errorf("%d of %d rows move faster than %v km/h, such as %q at %s, at %.0f km/h: raise --max-speed if that is real, or check that %s tells vehicles apart and that %q (--time-column) is in the right unit (--time-format)%s",
 			fast, rows.Read, fn.MaxSpeed, e.ID, when(e), e.Km*3600/e.Seconds, id, fn.Columns.Time, override)
 	case rows.Read == 0:
 		return errors.New("the input has no rows; check --input")

@@ -72,7 +72,7 @@ func (fn *summarizeFn) ProcessElement(_ []byte, a *account, model *kmeans.Model,
 	usage := result.Usage(usages)
 	s := &Summary{
 		FormatVersion: SummaryVersion, Run: fn.Run, Rows: a.Rows, IDs: a.IDs, TotalKm: a.TotalKm, Teleports: a.Teleports,
-		Columns: fn.Layouts, Stationary: m.Rows[stationaryLabel], Unlabelled: m.Rows[unlabelled],
+		Columns: fn.Layouts, Skipped: a.Skipped, Stationary: m.Rows[stationaryLabel], Unlabelled: m.Rows[unlabelled],
 		Silhouettes: model.Silhouettes, Device: usage.Device(), DeviceNote: usage.Note(),
 		Notes: a.Notes, Timings: Timings{Tracks: max(a.Made.Sub(fn.Started).Seconds(), 0)},
 	}

@@ -131,7 +131,7 @@ func openFirstStage(ctx context.Context, c *Config) (*firstStage, error) {
 func (f *firstStage) read(s beam.Scope) (matrix, of beam.PCollection) {
 	s = s.Scope("ReadMatrix")
 	matrix, _ = tableio.Read(s, f.matrix) // the summary checks the rows by their fixes
-	of = beam.Create(s, &account{Rows: f.summary.Rows, IDs: f.summary.IDs, TotalKm: f.summary.TotalKm, Teleports: f.summary.Teleports, Notes: f.summary.Notes})
+	of = beam.Create(s, &account{Rows: f.summary.Rows, IDs: f.summary.IDs, TotalKm: f.summary.TotalKm, Teleports: f.summary.Teleports, Notes: f.summary.Notes, Skipped: f.summary.Skipped})
 	return result.Within(s, beam.ParDo(s, unlabel, matrix)), of
 }
 

@@ -23,7 +23,8 @@ type Summary struct {
 	TotalKm   float64 `json:"total_km"`
 	Teleports int64   `json:"teleports"`
 
-	Columns []Layout `json:"columns"`
+	Columns []Layout          `json:"columns"`
+	Skipped map[string]string `json:"skipped_files,omitempty"` // why, by path
 
 	MatrixRows int64     `json:"matrix_rows"`
 	Clusters   []Cluster `json:"clusters"`

@@ -23,7 +23,7 @@ import (
 
 func clusterFlags(c *cluster.Config) *options {
 	o := &options{command: "cluster"}
-	f := o.inputFlags(&c.Inputs)
+	f := o.inputFlags(&c.Inputs, &c.Encoding)
 	f.Func("columns", "the columns to cluster on, if not all that hold numbers (`A,B`)", appendNames(&c.Columns))
 
 	f = o.outputFlags(&c.Output, &c.Format, &c.Overwrite)
@@ -52,7 +52,7 @@ func appendNames(names *[]string) func(string) error {
 		r.LazyQuotes, r.TrimLeadingSpace = true, true
 		more, err := r.Read()
 		if errors.Is(err, io.EOF) {
-			return errors.New("name at least one column")
+			return errors.New("name at least one")
 		}
 		*names = append(*names, more...)
 		return err
@@ -63,6 +63,10 @@ func clusterTable(ctx context.Context, args []string) error {
 	config := cluster.DefaultConfig()
 	o := clusterFlags(&config)
 	if err := o.parse(args, config.Validate); err != nil {
+		return err
+	}
+	defer o.tidy()
+	if err := o.spool(ctx); err != nil {
 		return err
 	}
 	job, err := cluster.New(ctx, config)

@@ -34,7 +34,7 @@ func TestClusterMistakesGetOneLine(t *testing.T) {
 		"--init=random":            "use search or first",
 		"--init=first --k auto":    "needs a number for --k",
 		"--scale=perhaps":          "--scale",
-		"--columns=":               "at least one column",
+		"--columns=":               "at least one",
 		"--columns altitude":       `has no column "altitude"; its columns are "vehicle_id"`,
 		"--columns city":           `row 0 has "`,
 		"--keep colour":            `has no column "colour"`,

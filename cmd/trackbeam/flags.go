@@ -28,6 +28,7 @@ type options struct {
 	runner  string
 	gpu     string
 	verbose bool
+	scratch string // a temporary folder, once there is one
 
 	// These are in the job's configuration.
 	inputs *[]string
@@ -49,13 +50,14 @@ func (o *options) group(title string) *flag.FlagSet {
 	return o.groups[len(o.groups)-1].flags
 }
 
-func (o *options) inputFlags(inputs *[]string) *flag.FlagSet {
+func (o *options) inputFlags(inputs *[]string, encoding *string) *flag.FlagSet {
 	f := o.group("Input")
 	o.inputs = inputs
-	f.Func("input", "a CSV or Parquet file, a folder or a glob, local or at gs:// or s3://; repeat for more (`PATH`)", func(path string) error {
+	f.Func("input", "a file, folder or glob, local or at gs:// or s3://, or - for standard input; repeat for more (`PATH`)", func(path string) error {
 		*inputs = append(*inputs, path)
 		return nil
 	})
+	f.StringVar(encoding, "encoding", "", "of text that is not UTF-8, such as big5 or windows-1252 (`NAME`)")
 	return f
 }
 
@@ -133,18 +135,21 @@ func (o *options) parse(args []string, validate func() error) error {
 			define(f.Name, f.Usage, func(value string) error { return flag.Set(f.Name, value) })
 		}
 	})
-	if err := o.flags.Parse(args); errors.Is(err, flag.ErrHelp) {
-		o.printHelp(os.Stdout)
-		return err
-	} else if err != nil {
-		return misuse(`%s; see "trackbeam %s --help"`, oneDash.ReplaceAllString(err.Error(), "$1--"), o.command)
+	if err := o.flags.Parse(args); err != nil {
+		return o.explain(err)
 	}
-
+	for o.command == "inspect" && o.flags.NArg() > 0 { // which takes its files among its flags
+		*o.inputs = append(*o.inputs, o.flags.Arg(0))
+		if err := o.flags.Parse(o.flags.Args()[1:]); err != nil {
+			return o.explain(err)
+		}
+	}
 	switch err := validate(); {
 	case o.flags.NArg() > 0:
 		return misuse("unexpected argument %q; give each file its own --input, put quotes around a glob, and write a switch as --overwrite=false", o.flags.Arg(0))
 	case err != nil:
 		return misuse("%s", o.inFlagTerms(err.Error()))
+	case o.output == nil:
 	case *o.output == "":
 		return misuse("no output: name a folder with --output")
 	case !slices.Contains(runners, o.runner):
@@ -162,6 +167,14 @@ func (o *options) parse(args []string, validate func() error) error {
 		}
 	}
 	return nil
+}
+
+func (o *options) explain(err error) error {
+	if errors.Is(err, flag.ErrHelp) {
+		o.printHelp(os.Stdout)
+		return err
+	}
+	return misuse(`%s; see "trackbeam %s --help"`, oneDash.ReplaceAllString(err.Error(), "$1--"), o.command)
 }
 
 func (o *options) given(name string) (given bool) {
@@ -185,7 +198,7 @@ func (o *options) inFlagTerms(message string) string {
 
 func (o *options) printHelp(w io.Writer) {
 	table := tabwriter.NewWriter(w, 30, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "Usage: trackbeam %s --input FILE --output FOLDER [flags]\n", o.command)
+	fmt.Fprintf(table, "Usage: trackbeam %s %s [flags]\n", o.command, map[bool]string{true: "FILE", false: "--input FILE --output FOLDER"}[o.output == nil])
 	for _, g := range o.groups {
 		fmt.Fprintf(table, "\n%s:\n", g.title)
 		g.flags.VisitAll(func(f *flag.Flag) {

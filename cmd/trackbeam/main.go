@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	_ "time/tzdata" // workers and Windows may have no zone database
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 )
@@ -21,6 +20,7 @@ const usage = `Trackbeam turns GPS fixes into a clustered decision matrix.
 Usage:
   trackbeam run --input FILE --output FOLDER [flags]      the matrix, from GPS fixes
   trackbeam cluster --input FILE --output FOLDER [flags]  K-Means on any table
+  trackbeam inspect FILE [flags]                          how a file of fixes would be read
 
 "trackbeam COMMAND --help" lists the flags.
 `
@@ -68,9 +68,11 @@ func dispatch(ctx context.Context, args []string) error {
 		return run(ctx, args[1:])
 	case "cluster":
 		return clusterTable(ctx, args[1:])
+	case "inspect":
+		return inspect(ctx, args[1:])
 	case "help", "-h", "-help", "--help":
 		fmt.Print(usage)
 		return nil
 	}
-	return misuse(`unknown command %q; use run or cluster`, args[0])
+	return misuse(`unknown command %q; use run, cluster or inspect`, args[0])
 }

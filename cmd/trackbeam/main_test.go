@@ -131,32 +131,41 @@ func TestPrintsWhatTheReadmeShows(t *testing.T) {
 
 func TestMistakesGetOneLine(t *testing.T) {
 	for args, want := range map[string]string{
-		"--input absent.csv":               "absent.csv: ",
-		"--id-column bus":                  `has no column "bus" (--id-column); its columns are "vehicle_id"`,
-		"--bogus":                          "not defined: --bogus",
-		"--k many":                         `invalid value "many" for flag --k`,
-		"--k 0":                            "--k is 0",
-		"--max-speed=-1":                   "--max-speed is -1",
-		"--max-gap 30":                     "--max-gap",
-		"--max-bad NaN":                    "--max-bad is NaN",
-		"--stationary-within=-1":           "--stationary-within is -1",
-		"--format xlsx":                    "use parquet, csv or jsonl",
-		"--timezone Mars":                  `unknown time zone "Mars"`,
-		"--device tpu":                     `unknown device "tpu"`,
-		"--runner spark":                   `unknown runner "spark"`,
-		"--runner universal":               "endpoint",
-		"--async":                          "--async",
-		"--gpu nvidia-l4":                  "--gpu needs --runner dataflow",
-		"--memory 512":                     "64MB or more",
-		"--stage third":                    "use matrix or labels",
-		"--input ftp://host/fixes.csv":     "gs:// and s3://",
-		"--model " + sample:                "not a model",
-		"--output " + sample:               "is a file",
-		"--output=":                        "no output",
-		"second.csv":                       `unexpected argument "second.csv"`,
-		"--max-speed 5":                    "raise --max-speed",
-		"--max-speed 5 --runner=prism":     "raise --max-speed",
-		"--time-column city --lat-column=": `check that "city" (--time-column) holds`,
+		"--input absent.csv":                "absent.csv: ",
+		"--id-column bus":                   `has no column "bus" (--id-column); its columns are "vehicle_id"`,
+		"--bogus":                           "not defined: --bogus",
+		"--k many":                          `invalid value "many" for flag --k`,
+		"--k 0":                             "--k is 0",
+		"--max-speed=-1":                    "--max-speed is -1",
+		"--max-gap 30":                      "--max-gap",
+		"--max-bad NaN":                     "--max-bad is NaN",
+		"--stationary-within=-1":            "--stationary-within is -1",
+		"--format xlsx":                     "use parquet, csv or jsonl",
+		"--timezone Mars":                   `unknown time zone "Mars"`,
+		"--device tpu":                      `unknown device "tpu"`,
+		"--runner spark":                    `unknown runner "spark"`,
+		"--runner universal":                "endpoint",
+		"--async":                           "--async",
+		"--gpu nvidia-l4":                   "--gpu needs --runner dataflow",
+		"--memory 512":                      "64MB or more",
+		"--stage third":                     "use matrix or labels",
+		"--input ftp://host/fixes.csv":      "gs:// and s3://",
+		"--model " + sample:                 "not a model",
+		"--output " + sample:                "is a file",
+		"--output=":                         "no output",
+		"second.csv":                        `unexpected argument "second.csv"`,
+		"--max-speed 5":                     "raise --max-speed",
+		"--max-speed 5 --runner=prism":      "raise --max-speed",
+		"--time-column city --lat-column=":  `check that "city" (--time-column) holds`,
+		"--encoding klingon":                `unknown encoding "klingon"`,
+		"--time-format %Q":                  `has "%Q"`,
+		"--time-format yyyy":                "unknown time format",
+		"--date-order us":                   "use dmy, mdy or ymd",
+		"--coordinates utm":                 "use degrees, e7",
+		"--city-alias Taipei":               "NAME=OTHER",
+		"--city-alias A=C --city-alias B=c": `makes "c" both "A" and "B"`,
+		"--timezone UTC --timezone CET":     "at most one for the rest",
+		"--timezone Paris=Mars":             `unknown time zone "Mars"`,
 	} {
 		refused(t, want, append([]string{"run", "--input", sample}, strings.Fields(args)...)...)
 	}
@@ -193,5 +202,35 @@ func TestNumberOfCoresChangesNoBit(t *testing.T) {
 		} else if len(result) < 30_000 || !slices.Equal(result, first) {
 			t.Errorf("%s cores give another result than one", cores)
 		}
+	}
+}
+
+func TestStandardInputIsSpooledAndRemoved(t *testing.T) {
+	want, got, scratch := t.TempDir(), t.TempDir(), t.TempDir()
+	succeeds(t, "run", "--input", sample, "--output", want, "--format=csv")
+	t.Setenv("TMPDIR", scratch)
+	_, stderr, code := start(t, "sh", "-c", `gzip <"$1" | "$0" run --input - --output "$2" --format=csv`, os.Args[0], sample, got).wait()
+	if code != 0 || !slices.Equal(contents(t, got, "matrix"), contents(t, want, "matrix")) || len(must(os.ReadDir(scratch))) > 0 {
+		t.Errorf("exit %d with %s", code, stderr)
+	}
+}
+
+func TestSkippedFilesAreListed(t *testing.T) {
+	out, bad := t.TempDir(), write(t, filepath.Join(t.TempDir(), "bad.parquet"), "PAR1")
+	refused(t, "bad.parquet: the Parquet file is cut short", "run", "--input", sample, "--input", bad)
+	refused(t, "no other file can be read", "run", "--input", bad, "--skip-bad-files")
+	stdout, stderr, code := trackbeam(t, "run", "--input", sample, "--input", bad, "--output", out, "--skip-bad-files")
+	if code != 0 || !strings.Contains(stdout, "Skipped   "+bad) || must(pipeline.ReadSummary(out)).Skipped[bad] == "" {
+		t.Errorf("exit %d with %s%s", code, stdout, stderr)
+	}
+}
+
+func TestInspectPrintsWhatItsPageShows(t *testing.T) {
+	stdout, stderr, code := trackbeam(t, "inspect", sample)
+	if _, report, _ := strings.Cut(stdout, "\n"); code != 0 || len(report) < 500 || !strings.Contains(read(t, "../../docs/input.md"), report) {
+		t.Errorf("exit %d with\n%s%s", code, stdout, stderr)
+	}
+	if stdout, stderr, code := trackbeam(t, "inspect", sample, "--max-speed=5"); code != failed || !strings.Contains(stdout, "van-0") || !strings.Contains(stderr, "raise --max-speed") {
+		t.Errorf("exit %d with\n%s%s", code, stdout, stderr)
 	}
 }

@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
+	"strings"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
@@ -11,36 +13,71 @@ import (
 
 func runFlags(c *pipeline.Config) *options {
 	o := &options{command: "run"}
-	f := o.inputFlags(&c.Source.Inputs)
-	f.StringVar(&c.Source.Columns.ID, "id-column", "", "the column of the vehicle, or none for one id per file (`NAME`)")
-	f.StringVar(&c.Source.Columns.Time, "time-column", "", "the column of the time (`NAME`)")
-	f.StringVar(&c.Source.Columns.Lat, "lat-column", "", "the column of the latitude (`NAME`)")
-	f.StringVar(&c.Source.Columns.Lon, "lon-column", "", "the column of the longitude (`NAME`)")
-	f.StringVar(&c.Source.Columns.City, "city-column", "", "the column of the city, or none (`NAME`)")
-	f.StringVar(&c.Source.Timezone, "timezone", "UTC", "the zone of times that have no offset (`ZONE`)")
-	f.Float64Var(&c.MaxBad, "max-bad", c.MaxBad, "the share of bad rows that fails the run; 1 never does (`SHARE`)")
-
-	f = o.outputFlags(&c.Output, &c.Format, &c.Overwrite)
+	o.sourceFlags(c)
+	o.ruleFlags(c)
+	f := o.outputFlags(&c.Output, &c.Format, &c.Overwrite)
 	f.BoolVar(&c.Fixes, "fixes", false, "also write every kept or filled fix, with its step")
-
-	f = o.group("Rules")
-	f.Float64Var(&c.Tracks.MaxSpeed, "max-speed", c.Tracks.MaxSpeed, "a faster step is a spike or a teleport (`KM/H`)")
-	f.DurationVar(&c.Tracks.MaxGap, "max-gap", c.Tracks.MaxGap, "a longer step is a gap (`DURATION`)")
-	f.Float64Var(&c.Tracks.StuckWithin, "stuck-within", c.Tracks.StuckWithin, "a step of at most this length is stuck (`METRES`)")
-	f.Float64Var(&c.StationaryWithin, "stationary-within", c.StationaryWithin, "a track that fits a box with this diagonal is parked (`METRES`)")
-	f.Float64Var(&c.KmWeight, "km-weight", c.KmWeight, "what a kilometre adds to the score (`POINTS`)")
-	f.Float64Var(&c.StuckWeight, "stuck-weight", c.StuckWeight, "what a stuck step takes from it (`POINTS`)")
-
 	o.clusterFlags(&c.Clusters, &c.Model)
 	f = o.machineFlags(&c.Memory)
 	f.StringVar((*string)(&c.Stage), "stage", "", "do only one half of the job: matrix, or labels on the output of that (`STAGE`)")
 	return o
 }
 
+func (o *options) sourceFlags(c *pipeline.Config) {
+	s := &c.Source
+	f := o.inputFlags(&s.Inputs, &s.Encoding)
+	f.BoolVar(&s.SkipBadFiles, "skip-bad-files", false, "leave out the files that cannot be read to their end, and list them")
+	f.Float64Var(&c.MaxBad, "max-bad", c.MaxBad, "the share of bad rows that fails the run; 1 never does (`SHARE`)")
+
+	f = o.group("Columns, by name or by number from 1")
+	f.StringVar(&s.Columns.ID, "id-column", "", "the vehicle, or none for one id per file (`NAME`)")
+	f.StringVar(&s.Columns.Time, "time-column", "", "the time (`NAME`)")
+	f.StringVar(&s.Columns.Date, "date-column", "", "the date, if the time is only a clock (`NAME`)")
+	f.StringVar(&s.Columns.Lat, "lat-column", "", "the latitude (`NAME`)")
+	f.StringVar(&s.Columns.Lon, "lon-column", "", "the longitude (`NAME`)")
+	f.StringVar(&s.Columns.City, "city-column", "", "the city, or none (`NAME`)")
+
+	f = o.group("Times and places")
+	f.StringVar(&s.TimeFormat, "time-format", "", "s, ms, us, ns, serial, or a pattern such as '%d/%m/%Y %H:%M' (`FORMAT`)")
+	f.StringVar(&s.DateOrder, "date-order", "", "dmy, mdy or ymd, if the dates do not show it (`ORDER`)")
+	f.Func("timezone", "the zone of times without an offset, by default UTC, or a list of CITY=ZONE (`ZONE`)", func(zones string) error {
+		s.Timezone = strings.TrimPrefix(s.Timezone+","+zones, ",")
+		return nil
+	})
+	f.StringVar((*string)(&s.Coordinates), "coordinates", "", "degrees (the default), e7, e6, 0-360, ddmm or web-mercator (`FORM`)")
+	f.Func("city-alias", "other names of a city; repeat for more (`NAME=A,B`)", func(text string) error {
+		name, list, ok := strings.Cut(text, "=")
+		if !ok {
+			return errors.New("write it as NAME=OTHER,OTHER")
+		}
+		if s.CityAliases == nil {
+			s.CityAliases = map[string][]string{}
+		}
+		others := s.CityAliases[name]
+		err := appendNames(&others)(list)
+		s.CityAliases[name] = others
+		return err
+	})
+}
+
+func (o *options) ruleFlags(c *pipeline.Config) {
+	f := o.group("Rules")
+	f.Float64Var(&c.Tracks.MaxSpeed, "max-speed", c.Tracks.MaxSpeed, "a faster step is a spike or a teleport (`KM/H`)")
+	f.DurationVar(&c.Tracks.MaxGap, "max-gap", c.Tracks.MaxGap, "a longer step is a gap (`DURATION`)")
+	f.Float64Var(&c.Tracks.StuckWithin, "stuck-within", c.Tracks.StuckWithin, "a step of at most this length is stuck (`METRES`)")
+	f.Float64Var(&c.StationaryWithin, "stationary-within", c.StationaryWithin, "a track that fits a box with this diagonal is parked (`METRES`)")
+	f.Float64Var(&c.KmWeight, "km-weight", c.KmWeight, "what a kilometre adds to the score (`POINTS`)")
+	f.Float64Var(&c.StuckWeight, "stuck-weight", c.StuckWeight, "what a stuck step takes from it (`POINTS`)")
+}
+
 func run(ctx context.Context, args []string) error {
 	config := pipeline.DefaultConfig()
 	o := runFlags(&config)
 	if err := o.parse(args, config.Validate); err != nil {
+		return err
+	}
+	defer o.tidy()
+	if err := o.spool(ctx); err != nil {
 		return err
 	}
 	job, err := pipeline.NewContext(ctx, config)

@@ -34,11 +34,7 @@ type job[Summary any] interface {
 
 // execute runs a job on the chosen runner, and returns its summary.
 func execute[Summary any](ctx context.Context, o *options, j job[Summary], expand func(beam.Scope), inputBytes int64) (*Summary, error) {
-	beam.Init()
-	if !o.verbose && beamFlag("dry_run") != "true" { // which prints through the log
-		beamlog.SetLogger(silence{})
-		slog.SetDefault(slog.New(slog.DiscardHandler)) // Prism's, and the log package's
-	}
+	o.initBeam()
 	if !o.onDataflow() {
 		if *o.memory > 0 && os.Getenv("GOMEMLIMIT") == "" {
 			const least = 256 << 20 // below which the collector would never rest
@@ -66,6 +62,14 @@ func execute[Summary any](ctx context.Context, o *options, j job[Summary], expan
 		err = fmt.Errorf("the job is done, but the result in %s is another run's", *o.output)
 	}
 	return summary, err
+}
+
+func (o *options) initBeam() {
+	beam.Init()
+	if !o.verbose && beamFlag("dry_run") != "true" { // which prints through the log
+		beamlog.SetLogger(silence{})
+		slog.SetDefault(slog.New(slog.DiscardHandler)) // Prism's, and the log package's
+	}
 }
 
 type silence struct{}

@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/trackbeam/trackbeam/pipeline"
+	"github.com/trackbeam/trackbeam/transforms/io/fixio"
 	"github.com/trackbeam/trackbeam/transforms/kmeans"
 )
 
@@ -31,19 +32,23 @@ func someFiles(first string, count int) string {
 	return printable(first)
 }
 
+func describeColumns(c fixio.Columns) string {
+	return fmt.Sprintf("id: %s, time: %s, latitude: %s, longitude: %s, city: %s", printable(cmp.Or(c.ID, "(the file's name)")),
+		printable(strings.TrimPrefix(c.Date+" + "+c.Time, " + ")), printable(c.Lat), printable(c.Lon), printable(cmp.Or(c.City, "(none)")))
+}
+
 func printColumns(w io.Writer, job *pipeline.Job) {
 	const most = 5
 	layouts := job.Layouts()
 	for _, l := range layouts[:min(len(layouts), most)] {
-		fmt.Fprintf(w, "Reading   %s\nColumns   id: %s, time: %s, latitude: %s, longitude: %s, city: %s\n", someFiles(l.FirstFile, l.Files),
-			printable(cmp.Or(l.ID, "(the file's name)")), printable(l.Time), printable(l.Lat), printable(l.Lon), printable(cmp.Or(l.City, "(none)")))
+		fmt.Fprintf(w, "Reading   %s\nColumns   %s\n", someFiles(l.FirstFile, l.Files), describeColumns(l.Columns))
 	}
 	if len(layouts) > most {
 		fmt.Fprintf(w, "          and files with %d other sets of columns, which summary.json lists\n", len(layouts)-most)
 	}
 }
 
-func printSummary(w io.Writer, s *pipeline.Summary, output string) {
+func printRows(w io.Writer, s *pipeline.Summary) {
 	n, rows := humanize.Comma, s.Rows
 	fmt.Fprintf(w, "Rows      %s read: %s kept, %s filled, %s rejected\n", n(rows.Read), n(rows.Kept), n(rows.Filled), n(rows.TotalRejected()))
 	var reasons []string
@@ -57,6 +62,17 @@ func printSummary(w io.Writer, s *pipeline.Summary, output string) {
 	if len(reasons) > 0 {
 		fmt.Fprintf(w, "Rejected  %s\n", strings.Join(reasons, ", "))
 	}
+	const most = 5
+	for _, path := range slices.Sorted(maps.Keys(s.Skipped))[:min(len(s.Skipped), most)] {
+		fmt.Fprintf(w, "Skipped   %s: %s\n", printable(path), printable(s.Skipped[path]))
+	}
+	if len(s.Skipped) > most {
+		fmt.Fprintf(w, "          and %d more, which summary.json lists\n", len(s.Skipped)-most)
+	}
+}
+
+func printSummary(w io.Writer, s *pipeline.Summary, output string) {
+	printRows(w, s)
 	fmt.Fprintf(w, "Matrix    %s, %s, %s km\n\n", plural(s.MatrixRows, "row"), plural(s.IDs, "id"), decimal(s.TotalKm, "#,###.###"))
 	if s.Stage != pipeline.MatrixStage {
 		printClusters(w, s)

@@ -22,7 +22,7 @@ const (
 )
 
 // ErrLongLine reports a line of more than MaxLine bytes.
-var ErrLongLine = errors.New("a line is longer than 4 MiB, so this is not delimited text")
+var ErrLongLine = errors.New("a line is longer than 4 MiB, so this is not a table")
 
 // A Dialect is the punctuation and width of a file.
 type Dialect struct {

@@ -121,18 +121,18 @@ func (s *Scanner) scanLines(buf []byte) {
 	s.stops = slices.Grow(s.stops[:0], len(buf)+text.Padding)
 	// A separator before the first byte lets every cell start one past a separator.
 	s.separators = append(s.separators, ^uint32(0))
-	nSeparators, nStops := simd.Index(buf, s.dialect.Delimiter, s.dialect.Newline, s.separators[1:], s.stops)
+	nSeparators, nStops, quoted := simd.Index(buf, s.dialect.Delimiter, s.dialect.Newline, s.separators[1:], s.stops)
 	separators, stops := s.separators[:1+nSeparators], s.stops[:nStops]
 
 	width, end := s.dialect.Columns, uint32(min(s.end-s.offset, int64(len(buf))))
 	for separators[0]+1 < end {
-		// A line is plain if its first quote or line end is also the separator that ends its last column.
+		// A line is plain if its first stop is also the separator that ends its last column.
 		plain := 0
 		for at := width; at < len(separators) && separators[at] == stops[plain] && separators[at-width]+1 < end; at += width {
 			plain++
 		}
 		if plain > 0 && width > 1 {
-			s.addPlain(separators, plain)
+			s.addPlain(separators, plain, quoted)
 			separators, stops = separators[plain*width:], stops[plain:]
 			continue
 		}
@@ -152,17 +152,20 @@ func (s *Scanner) scanLines(buf []byte) {
 	s.used = int(separators[0] + 1)
 }
 
-func (s *Scanner) addPlain(separators []uint32, rows int) {
+func (s *Scanner) addPlain(separators []uint32, rows int, quoted bool) {
 	width := s.dialect.Columns
 	s.lines = appendSpans(s.lines, separators, width, width, rows)
 	for i, column := range s.wanted {
 		s.columns[i] = appendSpans(s.columns[i], separators[column:], 1, width, rows)
-		if column == width-1 {
-			added := s.columns[i][len(s.columns[i])-rows:]
-			for row, span := range added {
-				if s.buf[span.Hi-1] == '\r' {
-					added[row].Hi--
-				}
+		added, buf := s.columns[i][len(s.columns[i])-rows:], s.buf
+		for row := 0; column == width-1 && row < rows; row++ {
+			if buf[added[row].Hi-1] == '\r' {
+				added[row].Hi--
+			}
+		}
+		for row := 0; quoted && row < rows; row++ {
+			if span := added[row]; buf[span.Lo] == '"' {
+				added[row] = text.Span{Lo: span.Lo + 1, Hi: span.Hi - 1}
 			}
 		}
 	}

@@ -2,11 +2,14 @@ package parse
 
 import (
 	"bytes"
-	"encoding/binary"
+	"errors"
+	"fmt"
 	"math"
+	"regexp"
+	"strings"
 	"time"
 
-	"github.com/trackbeam/trackbeam/internal/text"
+	"github.com/itchyny/timefmt-go"
 )
 
 // NoTime stands for a missing time.
@@ -15,6 +18,7 @@ const NoTime = math.MinInt64
 // Times are microseconds since 1970, in the years 1 to 9999.
 const (
 	second  = 1_000_000
+	day     = 86400 * second
 	minTime = -62135596800 * second
 	maxTime = 253402300800*second - 1
 )
@@ -22,132 +26,82 @@ const (
 // InRange reports whether a time is in the years 1 to 9999.
 func InRange(micros int64) bool { return minTime <= micros && micros <= maxTime }
 
-// Times reads each cell with Time, and marks in bad those that fail.
-func (z *Zone) Times(cells text.Cells, out []int64, bad []bool) {
-	buf, out := cells.Padded(), out[:len(cells.Spans)]
-	for i := 0; i < len(out); {
-		cell := cells.At(i)
-		micros, local, isISO := iso(cell)
-		var ok bool
-		if out[i], ok = z.finish(cell, micros, local, isISO); !ok {
-			bad[i] = true
-		}
-		if i++; !isISO || len(cell) < tailAt || len(cell) > tailAt+8 {
-			continue
-		}
-		alike := out[i:][:sameDay(buf, cells.Spans[i-1:], micros, out[i:])]
-		for j := 0; local && j < len(alike); j++ {
-			alike[j] = z.Instant(alike[j])
-		}
-		i += len(alike)
+// A Moment is a time as it was written. A local one has no offset, and is given as if it were in UTC.
+type Moment struct {
+	Micros int64
+	Local  bool
+}
+
+var missing = Moment{Micros: NoTime}
+
+// A Style says what the text of a time leaves open.
+type Style struct {
+	Format string // empty to go by the text, a unit of numbers, Serial, or a pattern as for strptime
+	Order  Order
+}
+
+// Serial is the Format of the days that spreadsheets count.
+const Serial = "serial"
+
+var (
+	directive  = regexp.MustCompile(`%:*.?`)
+	directives = regexp.MustCompile(`^%([YyCmBbhAaedjkHlIPpMSsftn%cvrFDxTXR]|:{0,2}z)$`)
+)
+
+// Validate reports a style that can read nothing.
+func (s Style) Validate() error {
+	if s.Order != "" && s.Order != DayFirst && s.Order != MonthFirst && s.Order != YearFirst {
+		return fmt.Errorf("unknown date order %q: use dmy, mdy or ymd", string(s.Order))
 	}
-}
-
-const clockAt, tailAt = len("2006-01-02T"), len("2006-01-02T15:04:05")
-
-// sameDay reads the cells after the first for as long as they differ from it only in hh:mm:ss, as most do, and returns
-// how many it read. The first is an ISO time of the given value.
-func sameDay(buf []byte, spans []text.Span, micros int64, out []int64) int {
-	first, length := (*[32]byte)(buf[spans[0].Lo:]), spans[0].Hi-spans[0].Lo
-	sinceMidnight, ok := clock(word(first, clockAt))
-	if !ok {
-		return 0
+	if !s.isPattern() && s.Format != "" && s.Format != Serial && nanosIn(s.Format) == 0 {
+		return fmt.Errorf(`unknown time format %q: use s, ms, us, ns, serial, or a pattern such as "%%d/%%m/%%Y %%H:%%M:%%S"`, s.Format)
 	}
-	cut := uint64(1)<<(8*(int(length)-tailAt)) - 1
-	date, day, tail, midnight := word(first, 0), word(first, 3), word(first, tailAt), micros-sinceMidnight
-	spans = spans[1:][:len(out)]
-	for i, span := range spans {
-		b := (*[32]byte)(buf[span.Lo : int(span.Lo)+32])
-		sinceMidnight, ok := clock(word(b, clockAt))
-		if !ok || uint64((span.Hi-span.Lo)^length)|(word(b, 0)^date)|(word(b, 3)^day)|(word(b, tailAt)^tail)&cut != 0 {
-			return i
+	for _, d := range directive.FindAllString(s.Format, -1) {
+		if d == "%Z" {
+			return errors.New("a time format cannot have %Z, since names such as CST mean several zones: spell the name out, and give --timezone")
+		} else if !directives.MatchString(d) {
+			return fmt.Errorf("the time format has %q, which is not known", d)
 		}
-		out[i] = midnight + sinceMidnight
 	}
-	return len(out)
+	return nil
 }
 
-func word(b *[32]byte, at int) uint64 { return binary.LittleEndian.Uint64(b[at:]) }
+func (s Style) isPattern() bool { return strings.Contains(s.Format, "%") }
 
-// clock reads the eight bytes hh:mm:ss as microseconds.
-func clock(w uint64) (int64, bool) {
-	w ^= 0x30303a30303a3030
-	pairs := (w*10 + w>>8) & 0x00ff0000ff0000ff
-	// The sums carry into a byte's top bit if it is above 9, or above 0 for a colon, or a pair is above 23 or 59.
-	wrong := (w | (w + 0x76767f76767f7676) | (pairs + 0x0044000044000068)) & 0x8080808080808080
-	// One product adds up 3600 h + 60 m in its top 24 bits.
-	return int64((pairs&0xffffffff*(3600<<40+60<<16))>>40+pairs>>48) * second, wrong == 0
+// Time reads a time, or gives NoTime for a missing one.
+func (s Style) Time(cell []byte) (Moment, bool) {
+	m, _, ok := s.read(cell)
+	return m, ok
 }
 
-// Time reads an ISO 8601 or SQL time, or a number as Epoch does. It gives NoTime for a missing one.
-func (z *Zone) Time(cell []byte) (int64, bool) {
-	micros, local, ok := iso(cell)
-	return z.finish(cell, micros, local, ok)
-}
-
-// finish completes what iso made of a cell, or tries the other forms if it failed.
-func (z *Zone) finish(cell []byte, micros int64, local, ok bool) (int64, bool) {
+func (s Style) read(cell []byte) (m Moment, clock clockPlace, ok bool) {
+	trimmed := bytes.TrimSpace(cell)
 	switch {
-	case ok && local:
-		return z.Instant(micros), true
-	case ok:
-		return micros, true
-	}
-	if micros, ok := z.epochText(cell); ok {
-		return micros, true
-	}
-	if trimmed := bytes.TrimSpace(cell); len(trimmed) < len(cell) {
-		return z.Time(trimmed)
-	}
-	return NoTime, isNull(cell)
-}
-
-// iso reads YYYY-MM-DD[Thh:mm[:ss[.f]][offset]]. Without an offset the time is local, and is returned as if in UTC.
-func iso(cell []byte) (micros int64, local, ok bool) {
-	if len(cell) < len("2006-01-02") || cell[4] != cell[7] || cell[4] != '-' && cell[4] != '/' {
-		return 0, false, false
-	}
-	year, month, day := digits(cell[:4]), digits(cell[5:7]), digits(cell[8:10])
-	var hour, minute, sec, fraction int
-	rest := cell[10:]
-	if len(rest) > 0 {
-		if len(rest) < len("T15:04") || rest[0] != 'T' && rest[0] != ' ' && rest[0] != 't' || rest[3] != ':' {
-			return 0, false, false
-		}
-		hour, minute, rest = digits(rest[1:3]), digits(rest[4:6]), rest[6:]
-		if len(rest) >= len(":05") && rest[0] == ':' {
-			sec, rest = digits(rest[1:3]), rest[3:]
-			if len(rest) > 1 && (rest[0] == '.' || rest[0] == ',') && isDigit(rest[1]) {
-				fraction, rest = leadingFraction(rest[1:], 6)
-			}
+	case IsNull(trimmed):
+		return missing, clock, true
+	case s.isPattern():
+		m, ok = s.patterned(string(trimmed))
+	default:
+		if m, ok = s.number(trimmed); !ok {
+			m, clock, ok = written(cell, s.Order)
 		}
 	}
-	micros, ok = civil(year, month, day, hour, minute, sec)
-	if micros += int64(fraction); len(rest) == 0 {
-		return micros, true, ok
+	if !ok || !InRange(m.Micros) {
+		return missing, clockPlace{}, false
 	}
-	east, known := offset(rest)
-	return micros - int64(east)*second, false, ok && known
+	return m, clock, true
 }
 
-// offset reads Z, UTC, GMT, ±hh, ±hhmm or ±hh:mm, after at most one space, as seconds east.
-func offset(cell []byte) (int, bool) {
-	if cell[0] == ' ' {
-		cell = cell[1:]
+func (s Style) patterned(cell string) (Moment, bool) {
+	t, err := timefmt.Parse(cell, s.Format)
+	if t.Day() <= 3 && err == nil && !strings.Contains(s.Format, "%j") && !strings.Contains(s.Format, "%s") {
+		// The library takes 30 February for a day in March, which shows when the day is overruled.
+		if first, _ := timefmt.Parse(cell+" 1", s.Format+" %d"); first.Month() != t.Month() {
+			return missing, false
+		}
 	}
-	switch string(cell) {
-	case "Z", "z", "UTC", "GMT":
-		return 0, true
-	}
-	if len(cell) != len("+07") && len(cell) != len("+0700") && (len(cell) != len("+07:00") || cell[3] != ':') {
-		return 0, false
-	}
-	hours, minutes := digits(cell[1:3]), digits(cell[max(3, len(cell)-2):])
-	east := hours*3600 + minutes*60
-	if cell[0] == '-' {
-		east = -east
-	}
-	return east, (cell[0] == '+' || cell[0] == '-') && uint(hours) < 24 && uint(minutes) < 60
+	absolute := strings.Contains(s.Format, "%z") || strings.Contains(s.Format, ":z") || strings.Contains(s.Format, "%s")
+	return Moment{t.UnixMicro(), !absolute}, err == nil
 }
 
 // civil returns the time of a date and clock in UTC, if they exist. A leap second is read as the second after it.
@@ -158,6 +112,13 @@ func civil(year, month, day, hour, minute, sec int) (int64, bool) {
 }
 
 func isDigit(b byte) bool { return b-'0' <= 9 }
+
+func leadingDigits(cell []byte) (n int) {
+	for n < len(cell) && isDigit(cell[n]) {
+		n++
+	}
+	return n
+}
 
 // digits returns the value of a few digits, or -1 if there is anything else among them.
 func digits(cell []byte) (v int) {
@@ -170,15 +131,15 @@ func digits(cell []byte) (v int) {
 	return v
 }
 
-// leadingFraction reads the digits at the start of cell as a fraction, cut to the given number of places.
+// leadingFraction reads a point or comma and the digits after it, if the cell starts so, cut to the given places.
 func leadingFraction(cell []byte, places int) (v int, rest []byte) {
-	n := 0
-	for n < len(cell) && isDigit(cell[n]) {
-		n++
+	if len(cell) < 2 || cell[0] != '.' && cell[0] != ',' || !isDigit(cell[1]) {
+		return 0, cell
 	}
-	v = digits(cell[:min(n, places)])
+	n := leadingDigits(cell[1:])
+	v = digits(cell[1 : 1+min(n, places)])
 	for range places - n {
 		v *= 10
 	}
-	return v, cell[n:]
+	return v, cell[1+n:]
 }

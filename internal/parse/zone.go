@@ -1,11 +1,13 @@
 package parse
 
 import (
+	"fmt"
 	"math"
 	"time"
+	_ "time/tzdata" // workers and Windows may have no zone database
 )
 
-// A Zone reads times, and takes those without an offset to be in its location. It is not safe for concurrent use.
+// A Zone converts the local times of a location. It is not safe for concurrent use.
 type Zone struct {
 	location *time.Location
 	// The offset of the last local time, and the local times that share it.
@@ -14,6 +16,18 @@ type Zone struct {
 
 // NewZone returns a Zone for the location.
 func NewZone(location *time.Location) *Zone { return &Zone{location: location} }
+
+// LoadLocation finds an IANA zone, or makes one of an offset such as +08:00 or UTC-5.
+func LoadLocation(name string) (*time.Location, error) {
+	if east, rest, known := offset([]byte(name)); known && len(rest) == 0 {
+		return time.FixedZone(name, east), nil
+	}
+	location, err := time.LoadLocation(name)
+	if err != nil || name == "Local" { // workers have other local zones
+		return nil, fmt.Errorf("unknown time zone %q: give --timezone a name such as Europe/Paris", name)
+	}
+	return location, nil
+}
 
 // Instant converts a local time. The offset from before a clock change holds until both clocks have passed it: a
 // repeated hour is read as its first occurrence, and a skipped hour as if the clock had not been put forward yet.

@@ -86,9 +86,15 @@ func (b *Builder[V]) Build() *Block[V] {
 	for track := range block.Tracks {
 		b.sorter.sort(track.Rows, track.Tags)
 	}
-	b.keys.Reset()
-	b.tags, b.rows, b.owners, b.next = tagger{}, b.rows[:0], b.owners[:0], next
+	b.next = next
+	b.Reset()
 	return block
+}
+
+// Reset drops the rows and codes since the last Build.
+func (b *Builder[V]) Reset() {
+	b.keys.Reset()
+	b.tags, b.rows, b.owners = tagger{}, b.rows[:0], b.owners[:0]
 }
 
 // BuildWithin is Build that puts the block on disk if the run has no memory left for it. V must hold no pointers.

@@ -5,7 +5,7 @@
 package simd
 
 //go:noescape
-func indexAVX2(buf []byte, delimiter byte, newline byte, separators []uint32, stops []uint32) (nSeparators int, nStops int)
+func indexAVX2(buf []byte, delimiter byte, newline byte, separators []uint32, stops []uint32) (nSeparators int, nStops int, quoted bool)
 
 //go:noescape
 func decimalsAVX2(buf []byte, spans *uint32, shapes *byte, out []float64)

@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func indexAVX2(buf []byte, delimiter byte, newline byte, separators []uint32, stops []uint32) (nSeparators int, nStops int)
+// func indexAVX2(buf []byte, delimiter byte, newline byte, separators []uint32, stops []uint32) (nSeparators int, nStops int, quoted bool)
 // Requires: AVX, AVX2, BMI, BMI2, CMOV, POPCNT
-TEXT ·indexAVX2(SB), NOSPLIT, $0-96
+TEXT ·indexAVX2(SB), NOSPLIT, $56-97
 	MOVQ         buf_base+0(FP), AX
 	MOVQ         buf_len+8(FP), CX
 	MOVQ         separators_base+32(FP), DX
@@ -20,86 +20,196 @@ TEXT ·indexAVX2(SB), NOSPLIT, $0-96
 	MOVQ         $0x2222222222222222, SI
 	VMOVQ        SI, X2
 	VPBROADCASTQ X2, Y2
+	MOVQ         $0x0d0d0d0d0d0d0d0d, SI
+	VMOVQ        SI, X3
+	VPBROADCASTQ X3, Y3
+	MOVQ         $0x00000000, (SP)
+	MOVQ         $0x00000000, 16(SP)
+	MOVQ         $0x00000000, 24(SP)
+	MOVQ         $0x00000000, 32(SP)
+	MOVQ         $0x00000000, 40(SP)
+	MOVQ         $0x00000001, 8(SP)
+	MOVQ         $0x00000000, 48(SP)
 	XORL         SI, SI
 	JMP          block_test
 
 block:
-	VMOVDQU   (AX)(SI*1), Y3
-	VPCMPEQB  Y3, Y1, Y4
-	VPCMPEQB  Y3, Y0, Y5
-	VPOR      Y5, Y4, Y5
-	VPMOVMSKB Y5, DI
-	VPCMPEQB  Y3, Y2, Y3
-	VPOR      Y3, Y4, Y3
-	VPMOVMSKB Y3, R8
-	VMOVDQU   32(AX)(SI*1), Y3
-	VPCMPEQB  Y3, Y1, Y4
-	VPCMPEQB  Y3, Y0, Y5
-	VPOR      Y5, Y4, Y5
-	VPMOVMSKB Y5, R9
-	VPCMPEQB  Y3, Y2, Y3
-	VPOR      Y3, Y4, Y3
-	VPMOVMSKB Y3, R10
+	// Bits past the end of the buffer are dropped.
+	MOVQ      CX, DI
+	SUBQ      SI, DI
+	MOVQ      $0x00000040, R8
+	CMPQ      DI, R8
+	CMOVQGT   R8, DI
+	VPCMPEQB  (AX)(SI*1), Y0, Y4
+	VPMOVMSKB Y4, R8
+	VPCMPEQB  32(AX)(SI*1), Y0, Y4
+	VPMOVMSKB Y4, R9
+	SHLQ      $0x20, R9
+	ORQ       R9, R8
+	BZHIQ     DI, R8, R8
+	VPCMPEQB  (AX)(SI*1), Y1, Y4
+	VPMOVMSKB Y4, R9
+	VPCMPEQB  32(AX)(SI*1), Y1, Y4
+	VPMOVMSKB Y4, R10
+	SHLQ      $0x20, R10
+	ORQ       R10, R9
+	BZHIQ     DI, R9, R9
+	VPCMPEQB  (AX)(SI*1), Y2, Y4
+	VPMOVMSKB Y4, R10
+	VPCMPEQB  32(AX)(SI*1), Y2, Y4
+	VPMOVMSKB Y4, R11
+	SHLQ      $0x20, R11
+	ORQ       R11, R10
+	BZHIQ     DI, R10, R10
+	MOVQ      R10, R11
+	ORQ       40(SP), R11
+	JZ        bare
+	MOVQ      $0x00000001, 48(SP)
 
-	// Drop the bits past the end of the buffer.
-	MOVQ    CX, R11
-	SUBQ    SI, R11
-	MOVQ    $0x00000040, R12
-	CMPQ    R11, R12
-	CMOVQGT R12, R11
-	SHLQ    $0x20, R9
-	ORQ     R9, DI
-	BZHIQ   R11, DI, DI
-	SHLQ    $0x20, R10
-	ORQ     R10, R8
-	BZHIQ   R11, R8, R8
-	POPCNTQ DI, R9
-	LEAQ    (DX)(R9*4), R9
+	// A byte is inside if an odd number of quotes come up to and with it.
+	MOVQ R10, R11
+	XORL R12, R12
+	XORQ (SP), R11
+	MOVQ R11, R13
+	SHLQ $0x01, R13
+	XORQ R13, R11
+	MOVQ R11, R13
+	SHLQ $0x02, R13
+	XORQ R13, R11
+	MOVQ R11, R13
+	SHLQ $0x04, R13
+	XORQ R13, R11
+	MOVQ R11, R13
+	SHLQ $0x08, R13
+	XORQ R13, R11
+	MOVQ R11, R13
+	SHLQ $0x10, R13
+	XORQ R13, R11
+	MOVQ R11, R13
+	SHLQ $0x20, R13
+	XORQ R13, R11
+
+	// Each newline ends an open quote.
+open:
+	MOVQ  R11, R13
+	ANDQ  R9, R13
+	JZ    closed
+	BLSIQ R13, R14
+	MOVQ  R14, R13
+	NEGQ  R13
+	XORQ  R13, R11
+	SHRQ  $0x01, R14
+	ORQ   R14, R12
+	ORQ   32(SP), R14
+	JNZ   open
+	LEAQ  -1(SI), R14
+	MOVL  R14, (BX)
+	ADDQ  $0x04, BX
+	JMP   open
+
+closed:
+	MOVQ      R11, R13
+	SHRQ      $0x3f, R13
+	MOVQ      R13, (SP)
+	ANDNQ     R8, R11, R8
+	ORQ       R9, R8
+	MOVQ      8(SP), R13
+	LEAQ      (R13)(R8*2), R13
+	MOVQ      R8, R14
+	SHRQ      $0x3f, R14
+	MOVQ      R14, 8(SP)
+	ANDNQ     R10, R13, R13
+	ANDQ      R11, R13
+	ORQ       R13, R12
+	ANDNQ     R10, R11, R10
+	MOVQ      16(SP), R11
+	LEAQ      (R11)(R10*2), R11
+	SHRQ      $0x3f, R10
+	MOVQ      R10, 16(SP)
+	ANDNQ     R11, R8, R11
+	VPCMPEQB  (AX)(SI*1), Y3, Y4
+	VPMOVMSKB Y4, R10
+	VPCMPEQB  32(AX)(SI*1), Y3, Y4
+	VPMOVMSKB Y4, R13
+	SHLQ      $0x20, R13
+	ORQ       R13, R10
+	BZHIQ     DI, R10, R10
+	ANDQ      R11, R10
+	XORQ      R10, R11
+	ORQ       R11, R12
+	MOVQ      24(SP), R11
+	LEAQ      (R11)(R10*2), R11
+	SHRQ      $0x3f, R10
+	MOVQ      R10, 24(SP)
+	ANDNQ     R11, R9, R11
+	ORQ       R11, R12
+	MOVQ      R12, R10
+	SHRQ      $0x3f, R10
+	MOVQ      R10, 32(SP)
+	MOVQ      (SP), R10
+	ORQ       16(SP), R10
+	ORQ       24(SP), R10
+	MOVQ      R10, 40(SP)
+	BZHIQ     DI, R12, R12
+	ANDNQ     R8, R12, R8
+	ORQ       R9, R8
+	ORQ       R12, R9
+	JMP       list
+
+bare:
+	ORQ  R9, R8
+	MOVQ R8, DI
+	SHRQ $0x3f, DI
+	MOVQ DI, 8(SP)
+
+list:
+	POPCNTQ R8, DI
+	LEAQ    (DX)(DI*4), DI
 
 separators:
-	TZCNTQ  DI, R10
+	TZCNTQ  R8, R10
 	ADDL    SI, R10
 	MOVL    R10, (DX)
-	BLSRQ   DI, DI
-	TZCNTQ  DI, R10
+	BLSRQ   R8, R8
+	TZCNTQ  R8, R10
 	ADDL    SI, R10
 	MOVL    R10, 4(DX)
-	BLSRQ   DI, DI
-	TZCNTQ  DI, R10
+	BLSRQ   R8, R8
+	TZCNTQ  R8, R10
 	ADDL    SI, R10
 	MOVL    R10, 8(DX)
-	BLSRQ   DI, DI
-	TZCNTQ  DI, R10
+	BLSRQ   R8, R8
+	TZCNTQ  R8, R10
 	ADDL    SI, R10
 	MOVL    R10, 12(DX)
-	BLSRQ   DI, DI
-	TZCNTQ  DI, R10
+	BLSRQ   R8, R8
+	TZCNTQ  R8, R10
 	ADDL    SI, R10
 	MOVL    R10, 16(DX)
-	BLSRQ   DI, DI
-	TZCNTQ  DI, R10
+	BLSRQ   R8, R8
+	TZCNTQ  R8, R10
 	ADDL    SI, R10
 	MOVL    R10, 20(DX)
-	BLSRQ   DI, DI
-	TZCNTQ  DI, R10
+	BLSRQ   R8, R8
+	TZCNTQ  R8, R10
 	ADDL    SI, R10
 	MOVL    R10, 24(DX)
-	BLSRQ   DI, DI
+	BLSRQ   R8, R8
 	LEAQ    28(DX), DX
 	JNZ     separators
-	MOVQ    R9, DX
-	POPCNTQ R8, DI
+	MOVQ    DI, DX
+	POPCNTQ R9, DI
 	LEAQ    (BX)(DI*4), DI
 
 stops:
-	TZCNTQ R8, R9
-	ADDL   SI, R9
-	MOVL   R9, (BX)
-	BLSRQ  R8, R8
-	TZCNTQ R8, R9
-	ADDL   SI, R9
-	MOVL   R9, 4(BX)
-	BLSRQ  R8, R8
+	TZCNTQ R9, R8
+	ADDL   SI, R8
+	MOVL   R8, (BX)
+	BLSRQ  R9, R9
+	TZCNTQ R9, R8
+	ADDL   SI, R8
+	MOVL   R8, 4(BX)
+	BLSRQ  R9, R9
 	LEAQ   8(BX), BX
 	JNZ    stops
 	MOVQ   DI, BX
@@ -108,6 +218,8 @@ stops:
 block_test:
 	CMPQ SI, CX
 	JL   block
+	MOVQ 48(SP), AX
+	MOVB AL, quoted+96(FP)
 	MOVQ separators_base+32(FP), AX
 	SUBQ AX, DX
 	SHRQ $0x02, DX

@@ -11,7 +11,7 @@ import "github.com/trackbeam/trackbeam/internal/text"
 // kernels is one implementation of every loop.
 type kernels struct {
 	name     string
-	index    func(buf []byte, delimiter, newline byte, separators, stops []uint32) (int, int)
+	index    func(buf []byte, delimiter, newline byte, separators, stops []uint32) (int, int, bool)
 	decimals func(cells text.Cells, out []float64)
 	arcs     func(lat, lon []float64, out []int64)
 }

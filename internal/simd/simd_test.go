@@ -28,22 +28,20 @@ func randomText(rng *rand.Rand, alphabet string, n int) []byte {
 
 func TestIndex(t *testing.T) {
 	eachKernel(t, func(t *testing.T, k kernels, rng *rand.Rand) {
-		for n := range 900 {
-			buf := randomText(rng, []string{"abcdefg;\n\"\xff", ";", "\n"}[n%3], n/3)
-			var wantSeparators, wantStops []uint32
-			for i, b := range buf {
-				if b == ';' || b == '\n' {
-					wantSeparators = append(wantSeparators, uint32(i))
-				}
-				if b == '"' || b == '\n' {
-					wantStops = append(wantStops, uint32(i))
-				}
-			}
+		for n := range 9000 {
+			newline := "\n\r"[n%2]
+			buf := randomText(rng, []string{"abcdefg;\n\"\xff", ";", "\n", "a;\r\n\"", strings.Repeat("a;", 40) + "\"\n", "a;\n"}[n/2%6], n/30)
+			wantSeparators, wantStops := make([]uint32, cap(buf)), make([]uint32, cap(buf))
+			wantA, wantB := indexQuoted(buf, ';', newline, wantSeparators, wantStops)
 			separators, stops := make([]uint32, cap(buf)), make([]uint32, cap(buf))
-			a, b := k.index(buf, ';', '\n', separators, stops)
-			if !slices.Equal(separators[:a], wantSeparators) || !slices.Equal(stops[:b], wantStops) {
+			a, b, quoted := k.index(buf, ';', newline, separators, stops)
+			if !slices.Equal(separators[:a], wantSeparators[:wantA]) || !slices.Equal(stops[:b], wantStops[:wantB]) || quoted != slices.Contains(buf, '"') {
 				t.Fatalf("index(%q) = %v, %v", buf, separators[:a], stops[:b])
 			}
+		}
+		buf, separators, stops := append(make([]byte, 0, 100), "a;\"b;c\"\r\n\"d\"e;\"f\n"...), make([]uint32, 100), make([]uint32, 100)
+		if a, b, _ := k.index(buf, ';', '\n', separators, stops); !slices.Equal(separators[:a], []uint32{1, 8, 13, 16}) || !slices.Equal(stops[:b], []uint32{8, 12, 15, 16}) {
+			t.Errorf("index(%q) = %v, %v", buf, separators[:a], stops[:b])
 		}
 	})
 }

@@ -24,9 +24,10 @@ import (
 
 // Config is everything that the job can be told. Start from DefaultConfig.
 type Config struct {
-	Inputs  []string // files, folders and globs
-	Columns []string // to cluster on; if nil, all that hold numbers
-	Keep    []string // to copy to the output
+	Inputs   []string // files, folders and globs
+	Columns  []string // to cluster on; if nil, all that hold numbers
+	Keep     []string // to copy to the output
+	Encoding string   // of text files without a byte-order mark; UTF-8 if empty
 
 	// Clusters steers K-Means. Its Features, Skip, OrderBy, Distance and MostRows are the job's to set.
 	Clusters  kmeans.Params
@@ -91,7 +92,7 @@ func New(ctx context.Context, c Config) (_ *Job, err error) {
 	if j.output, err = outdir.Prepare(ctx, c.Output, c.Overwrite); err != nil {
 		return nil, err
 	}
-	if j.Source, err = tableio.Inspect(ctx, tableio.SourceParams{Inputs: c.Inputs, Exclude: c.Output, Numbers: c.Columns, Others: c.Keep}); err != nil {
+	if j.Source, err = tableio.Inspect(ctx, tableio.SourceParams{Inputs: c.Inputs, Exclude: c.Output, Encoding: c.Encoding, Numbers: c.Columns, Others: c.Keep}); err != nil {
 		return nil, err
 	}
 	p := &j.config.Clusters

@@ -2,7 +2,10 @@ package fixio
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
@@ -16,6 +19,7 @@ import (
 type Census struct {
 	Files     map[string]*FileCensus // by path
 	Spellings map[string]int64       // how many of the rows that were not rejected spell their city each way
+	Skipped   map[string]string      // why each file was left out, by path
 	Unread    int64                  // chunks of the input; 0 unless the runner has dropped work
 }
 
@@ -24,6 +28,10 @@ type FileCensus struct {
 	Rows     int64
 	Rejected map[string]Finding // by reason
 	Suspect  Finding            // rows with quoted line breaks that may be several rows between two stray quotes
+
+	// Among the rejected rows, these are signs that all of their kind are misread.
+	Garbled  Finding // have no fault but that their id or city is in another encoding
+	Eastward Finding // move along at longitudes above 180
 }
 
 // A Finding is the rows of one file that have something in common.
@@ -50,6 +58,8 @@ func (c *Census) Add(o *Census) {
 		sum := c.file(path)
 		sum.Rows += file.Rows
 		sum.Suspect.add(file.Suspect)
+		sum.Garbled.add(file.Garbled)
+		sum.Eastward.add(file.Eastward)
 		for reason, r := range file.Rejected {
 			r.add(sum.Rejected[reason])
 			sum.Rejected[reason] = r
@@ -58,6 +68,46 @@ func (c *Census) Add(o *Census) {
 	for spelling, rows := range o.Spellings {
 		c.spell(spelling, rows)
 	}
+	for path, why := range o.Skipped {
+		c.skip(path, why)
+	}
+}
+
+func (c *Census) skip(path, why string) {
+	if c.Skipped == nil {
+		c.Skipped = map[string]string{}
+	}
+	c.Skipped[path] = max(c.Skipped[path], why)
+}
+
+// TooMany reports whether some bad rows mark a misread input: over half, or over 20 and over the share maxBad. With a
+// share of 1, none do.
+func TooMany(bad, rows int64, maxBad float64) bool {
+	return maxBad < 1 && (2*bad > rows || bad > 20 && float64(bad) > maxBad*float64(rows))
+}
+
+// Check returns an error, with an example and its likely cause, for the first file that looks misread.
+func (c *Census) Check(maxBad float64) error {
+	for _, path := range slices.Sorted(maps.Keys(c.Files)) {
+		file := c.Files[path]
+		var bad int64
+		var commonest string
+		for reason := track.Unreadable; reason <= track.OutOfRange; reason++ {
+			rows := file.Rejected[reason.String()].Rows
+			if bad += rows; rows > file.Rejected[commonest].Rows {
+				commonest = reason.String()
+			}
+		}
+		switch first, garbled, east := file.Rejected[commonest], file.Garbled, file.Eastward; {
+		case TooMany(bad, file.Rows, maxBad):
+			return fmt.Errorf("%s: %d of %d rows are bad, mostly %s, such as %q: %s", path, bad, file.Rows, commonest, first.Text, first.Advice)
+		case maxBad < 1 && garbled.Rows > max(1, file.Rows/100_000):
+			return fmt.Errorf("%s: %d rows would be lost, such as %q: %s", path, garbled.Rows, garbled.Text, garbled.Advice)
+		case maxBad < 1 && east.Rows > 20 && 4*east.Rows > file.Rejected[track.OutOfRange.String()].Rows:
+			return fmt.Errorf("%s: whole tracks would be lost, with rows such as %q: %s", path, east.Text, east.Advice)
+		}
+	}
+	return nil
 }
 
 func (c *Census) file(path string) *FileCensus {

@@ -5,8 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
-	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/trackbeam/trackbeam/internal/progress"
 	"github.com/trackbeam/trackbeam/internal/series"
 	"github.com/trackbeam/trackbeam/internal/spill"
-	"github.com/trackbeam/trackbeam/internal/text"
 	"github.com/trackbeam/trackbeam/internal/track"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/geo"
@@ -40,33 +38,27 @@ type harvest struct {
 	census   *Census
 }
 
-// decoded is a batch of rows as each format delivers it.
-type decoded struct {
-	ids, cities []uint32 // codes in the collector's dictionaries
-	times       []int64
-	lats, lons  []float64
-	unreadable  []bool
-}
+// maxNameBytes is the length of the longest id or city.
+const maxNameBytes = 1024
 
 // An origin tells where the rows of a decoded batch came from.
 type origin interface {
 	// describe returns a row's position and text, and whether its cells could not be told apart.
 	describe(row int) (position int64, text string, broken bool)
+	cell(r role, row int) string
 }
 
 // A collector applies rule 1 to decoded rows, and builds blocks of those that pass.
 type collector struct {
-	ctx   context.Context //nolint:containedctx // lives for one chunk
-	zone  *parse.Zone
-	yield func(harvest)
-	file  *File
-
 	decoded
-	idTexts, cityTexts text.Dictionary
-	generation         int // of the dictionaries
+	ctx    context.Context //nolint:containedctx // lives for one chunk
+	places *places
+	yield  func(harvest)
 
 	idFaults []track.Reason // by code
 	spelt    []spelling     // by code
+	overlong bool           // an id or a city is too long
+	lastEast map[uint32]float64
 	builder  lag.Builder[geo.Point]
 	rejected *columnar.Batch
 	census   *Census
@@ -76,83 +68,76 @@ type spelling struct {
 	tag        uint32
 	unreadable bool
 	rows       int64
+	zone       *parse.Zone // nil if there is none for the city
 }
 
-func (c *collector) start(ctx context.Context, location *time.Location, yield func(harvest)) {
-	c.ctx, c.zone, c.yield = ctx, parse.NewZone(location), yield
+func (c *collector) start(ctx context.Context, known *places, yield func(harvest)) {
+	c.ctx, c.places, c.yield = ctx, known, yield
 	c.reset()
 }
 
 func (c *collector) reset() {
 	c.idTexts.Reset()
 	c.cityTexts.Reset()
+	c.builder.Reset()
 	c.generation++
 	c.idFaults, c.spelt, c.rejected, c.census = c.idFaults[:0], c.spelt[:0], nil, new(Census)
+	c.overlong, c.lastEast = false, map[uint32]float64{}
 }
 
 // expect makes room for about so many more rows.
 func (c *collector) expect(rows int64) {
-	c.builder.Grow(int(min(rows, int64(max(blockRows+blockRows/8-c.builder.Len(), 0)))))
-}
-
-// begin readies c.decoded for n rows, and fills the columns that the file lacks.
-func (c *collector) begin(n int) {
-	c.ids, c.cities, c.times = resize(c.ids, n), resize(c.cities, n), resize(c.times, n)
-	c.lats, c.lons, c.unreadable = resize(c.lats, n), resize(c.lons, n), resize(c.unreadable, n)
-	clear(c.unreadable)
-	if c.file.Layout.Places[idRole] < 0 {
-		fill(c.ids, c.idTexts.Code([]byte(c.file.ID)))
-	}
-	if c.file.Layout.Places[cityRole] < 0 {
-		fill(c.cities, c.cityTexts.Code([]byte(c.file.City)))
+	if c.yield != nil {
+		c.builder.Grow(int(min(rows, int64(max(blockRows+blockRows/8-c.builder.Len(), 0)))))
 	}
 }
 
-func fill(codes []uint32, code uint32) {
-	for i := range codes {
-		codes[i] = code
-	}
+func (c *collector) id(row int) string { return string(bytes.TrimSpace(c.idTexts.At(int(c.ids[row])))) }
+
+func (c *collector) city(row int) string {
+	return string(bytes.TrimSpace(c.cityTexts.At(int(c.cities[row]))))
 }
 
-func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
-
-// parseCells decodes the column of a role from text.
-func (c *collector) parseCells(r role, cells text.Cells) {
-	switch r {
-	case idRole:
-		c.idTexts.Codes(cells, c.ids)
-	case cityRole:
-		c.cityTexts.Codes(cells, c.cities)
-	case timeRole:
-		c.zone.Times(cells, c.times, c.unreadable)
-	default:
-		parse.Degrees(cells, c.degrees(r), c.unreadable)
+// settle turns the batch's positions into degrees and its times into UTC.
+func (c *collector) settle(from origin) error {
+	c.learnTexts()
+	c.file.Layout.Coordinates.toDegrees(c.lats, c.lons)
+	for row := 0; c.overlong && row < len(c.ids); row++ {
+		if name := max(len(c.id(row)), len(c.city(row))); name > maxNameBytes && !c.unreadable[row] {
+			position, text, _ := from.describe(row)
+			return fmt.Errorf("the row at %d, %q, has an id or a city of more than 1,024 bytes; check --id-column and --city-column", position, files.Shorten(text, 60))
+		}
 	}
-}
-
-func (c *collector) degrees(r role) []float64 {
-	if r == latRole {
-		return c.lats
+	if c.places.otherZone == time.UTC && len(c.places.zones) == 0 {
+		return nil
 	}
-	return c.lons
+	for row, local := range c.local {
+		switch city := &c.spelt[c.cities[row]]; {
+		case !local || c.times[row] == parse.NoTime:
+		case city.zone != nil:
+			c.times[row] = city.zone.Instant(c.times[row])
+		case !c.unreadable[row] && !city.unreadable:
+			return fmt.Errorf("--timezone has no zone for the city %q; add one, or a zone by itself for all other rows", c.city(row))
+		}
+	}
+	return nil
 }
 
 // collect takes the rows of c.decoded.
 func (c *collector) collect(from origin) error {
-	c.learnTexts()
-	for i := 0; c.file.Layout.DateColumn != "" && i < len(c.times); i++ {
-		if uint64(c.times[i]) < 240000e6 { // beside a date, this is a clock such as 134500, and not the first days of 1970
-			c.times[i], c.unreadable[i] = parse.NoTime, true
-		}
+	if err := c.settle(from); err != nil {
+		return err
 	}
+	c.census.file(c.file.Path).Rows += int64(len(c.ids))
 	for next := 0; next < len(c.ids); {
 		passed, reason := c.pass(next)
 		if next += passed; reason != track.None {
-			c.reject(next, reason, from)
+			if err := c.reject(next, reason, from); err != nil {
+				return err
+			}
 			next++
 		}
 	}
-	c.census.file(c.file.Path).Rows += int64(len(c.ids))
 	if c.full() {
 		return cmp.Or(c.flush(), c.ctx.Err())
 	}
@@ -185,48 +170,55 @@ func (c *collector) pass(lo int) (n int, reason track.Reason) {
 	return n, reason
 }
 
+// garbled reports whether text was read in the wrong encoding.
+func (c *collector) garbled(s []byte) bool {
+	return !utf8.Valid(s) || c.file.Encoding != "" && bytes.ContainsRune(s, utf8.RuneError)
+}
+
 // learnTexts trims and judges the ids and cities that are new, once each.
 func (c *collector) learnTexts() {
 	for code := len(c.idFaults); code < c.idTexts.Len(); code++ {
 		id, fault := bytes.TrimSpace(c.idTexts.At(code)), track.None
-		if !utf8.Valid(id) {
+		if c.garbled(id) {
 			fault = track.Unreadable
 		} else if len(id) == 0 {
 			fault = track.MissingID
 		}
 		c.builder.Key(id) // its codes count up like the dictionary's
-		c.idFaults = append(c.idFaults, fault)
+		c.idFaults, c.overlong = append(c.idFaults, fault), c.overlong || len(id) > maxNameBytes
 	}
 	for code := len(c.spelt); code < c.cityTexts.Len(); code++ {
-		if name := c.cityTexts.At(code); utf8.Valid(name) {
-			c.spelt = append(c.spelt, spelling{tag: c.builder.Tag(track.FoldCity(string(name)))})
-		} else {
-			c.spelt = append(c.spelt, spelling{unreadable: true})
+		name, s := c.cityTexts.At(code), spelling{unreadable: true}
+		if !c.garbled(name) {
+			city := track.FoldCity(c.places.name(string(name)))
+			s = spelling{tag: c.builder.Tag(city)}
+			if location := cmp.Or(c.places.zones[city], c.places.otherZone); location != nil {
+				s.zone = parse.NewZone(location)
+			}
 		}
+		c.spelt, c.overlong = append(c.spelt, s), c.overlong || len(name) > maxNameBytes
 	}
 }
 
-func (c *collector) reject(i int, reason track.Reason, from origin) {
-	row := reject.Row{
-		Reason: reason, Time: c.times[i], Point: geo.Point{Lat: c.lats[i], Lon: c.lons[i]}, File: c.file.Path,
-		ID: string(bytes.TrimSpace(c.idTexts.At(int(c.ids[i])))), City: string(bytes.TrimSpace(c.cityTexts.At(int(c.cities[i])))),
-	}
+func (c *collector) reject(i int, reason track.Reason, from origin) error {
+	row := reject.Row{Reason: reason, Time: c.times[i], Point: geo.Point{Lat: c.lats[i], Lon: c.lons[i]}, File: c.file.Path, ID: c.id(i), City: c.city(i)}
 	var broken bool
 	row.Position, row.Text, broken = from.describe(i)
-	c.rejected = row.AppendTo(c.rejected)
-
-	file := c.census.file(c.file.Path)
-	r := file.Rejected[reason.String()]
-	if r.Rows++; r.Rows == 1 {
-		r.Position, r.Text, r.Advice = row.Position, files.Shorten(row.Text, 120), advise(&row, broken, c.file)
+	if l := &c.file.Layout; c.file.Format == CSV && strings.Trim(row.Text, " \t\"\x00\x1a"+string(c.file.Dialect.Delimiter)) == "" {
+		c.census.file(c.file.Path).Rows-- // as a spreadsheet saves an empty row
+		return nil
+	} else if l.OrderFromData && row.Time == parse.NoTime && !broken && l.contradicts(c.timeText(from, i)) {
+		return fmt.Errorf("the dates mix orders: others are %s, and %q is not; make them alike, or give --date-order to reject those of the other", l.Time.Order, c.timeText(from, i))
 	}
-	file.Rejected[reason.String()] = r
+	c.rejected = row.AppendTo(c.rejected)
+	c.note(&row, i, from, broken)
+	return nil
 }
 
 func (c *collector) flush() error {
 	for code, s := range c.spelt {
 		if name := bytes.TrimSpace(c.cityTexts.At(code)); s.rows > 0 && len(name) > 0 {
-			c.census.spell(string(name), s.rows)
+			c.census.spell(c.places.name(string(name)), s.rows)
 		}
 	}
 	block, err := series.BuildWithin(spill.From(c.ctx), &c.builder)
@@ -238,25 +230,4 @@ func (c *collector) flush() error {
 	progress.Report(c.ctx, progress.RowsRead, int64(h.block.Len()))
 	c.yield(h)
 	return nil
-}
-
-// advise names the likely cause of many rows like this one.
-func advise(row *reject.Row, broken bool, file *File) string {
-	columns := file.Columns
-	column := func(r role) string { return fmt.Sprintf("%q (%s)", *columns.of(r), r.flag()) }
-	switch {
-	case broken:
-		return "its cells do not line up with the header; check the file's delimiters and quotes"
-	case !utf8.ValidString(row.ID + row.City):
-		return "its text is not UTF-8; save the file in that encoding"
-	case row.Reason == track.MissingID:
-		return "check that the id is in " + column(idRole)
-	case row.Time == parse.NoTime && file.Layout.DateColumn != "":
-		return fmt.Sprintf("join %q and %s into one column of ISO 8601 times", file.Layout.DateColumn, column(timeRole))
-	case row.Time == parse.NoTime:
-		return "check that " + column(timeRole) + " holds ISO 8601 times or time since 1970"
-	case row.Reason == track.OutOfRange && math.Abs(row.Lat) <= 180 && math.Abs(row.Lon) <= 90:
-		return fmt.Sprintf("latitude and longitude look swapped; try --lat-column %q --lon-column %q", columns.Lon, columns.Lat)
-	}
-	return "check that " + column(latRole) + " and " + column(lonRole) + " hold decimal degrees"
 }

@@ -6,9 +6,12 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
+	"github.com/trackbeam/trackbeam/internal/parse"
 	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 )
 
@@ -18,6 +21,7 @@ const None = "none"
 // Columns name the columns that a fix is made from.
 type Columns struct {
 	ID   string `json:"id,omitempty"`
+	Date string `json:"date,omitempty"` // where the time is only a clock
 	Time string `json:"time"`
 	Lat  string `json:"lat"`
 	Lon  string `json:"lon"`
@@ -29,23 +33,26 @@ type role int
 
 const (
 	idRole role = iota
+	dateRole
 	timeRole
 	latRole
 	lonRole
+	northRole // the hemisphere of the latitude
+	eastRole
 	cityRole
 	roles
 )
 
 func (c *Columns) of(r role) *string {
-	return [roles]*string{&c.ID, &c.Time, &c.Lat, &c.Lon, &c.City}[r]
+	return [roles]*string{&c.ID, &c.Date, &c.Time, &c.Lat, &c.Lon, new(string), new(string), &c.City}[r]
 }
 
 func (r role) String() string {
-	return [roles]string{"id", "time", "latitude", "longitude", "city"}[r]
+	return [roles]string{"id", "date", "time", "latitude", "longitude", "hemisphere", "hemisphere", "city"}[r]
 }
 
 func (r role) flag() string {
-	return "--" + [roles]string{"id", "time", "lat", "lon", "city"}[r] + "-column"
+	return "--" + [roles]string{"id", "date", "time", "lat", "lon", "lat", "lon", "city"}[r] + "-column"
 }
 
 func (r role) optional() bool { return r == idRole || r == cityRole }
@@ -64,12 +71,21 @@ var usualNames = [roles][]string{
 	timeRole: {
 		`timestamp datetime basedatetime timestamputc datetimeutc timeutc utctime gpstime gpstimestamp fixtime eventtime positiontime
 		 recordedat recordedattime devicetime timestampms unixtime epoch ts`,
-		`time t`,
+		`time t zeit heure hora 時間 时间`,
 		`date createdat`,
 	},
-	latRole:  {`latitude lat locationlat gpslat gpslatitude latdeg latitudedeg decimallatitude positionlat positionlatitude`, `y`},
-	lonRole:  {`longitude lon lng long locationlong locationlon gpslon gpslng gpslongitude londeg longitudedeg decimallongitude positionlong positionlongitude`, `x`},
+	latRole: {`latitude lat locationlat gpslat gpslatitude latdeg latitudedeg decimallatitude positionlat positionlatitude
+ latitudee7 late7 geometrycoordinates1 緯度 纬度`, `y`},
+	lonRole: {`longitude lon lng long locationlong locationlon gpslon gpslng gpslongitude londeg longitudedeg decimallongitude positionlong positionlongitude
+ longitudee7 lone7 lnge7 geometrycoordinates0 經度 经度`, `x`},
 	cityRole: {`city cityname`, `town municipality`},
+}
+
+// The columns that complete another have one rank.
+var companions = [roles]*regexp.Regexp{
+	dateRole:  regexp.MustCompile(`^((gps|utc|local|fix|event)?date(utc|local)?|day|datum|fecha|日期)$`),
+	northRole: regexp.MustCompile(`^(ns|northsouth|(gps)?lat(itude)?(dir|direction|hemisphere|ref|ns))$`),
+	eastRole:  regexp.MustCompile(`^(ew|eastwest|(gps)?(lon|lng|long|longitude)(dir|direction|hemisphere|ref|ew))$`),
 }
 
 type ranking struct {
@@ -79,8 +95,8 @@ type ranking struct {
 
 var rankings = func() map[string]ranking {
 	m := map[string]ranking{}
-	for r, ranks := range usualNames {
-		for rank, names := range ranks {
+	for r, lists := range usualNames {
+		for rank, names := range lists {
 			for name := range strings.FieldsSeq(names) {
 				m[name] = ranking{role(r), rank}
 			}
@@ -99,34 +115,102 @@ func squash(name string) string {
 	}, name)
 }
 
+// decoration matches a unit, as in "Latitude (WGS 84)", and what GeoJSON puts before a name.
+var decoration = regexp.MustCompile(`\s*[(\[].*[)\]]\s*$|^properties\.`)
+
+// rankOf puts a decorated name after the plain one, and the last part of a nested name after all others.
+func rankOf(name string) (ranking, bool) {
+	if got, known := rankings[squash(name)]; known || !strings.ContainsAny(name, "([.") {
+		return ranking{got.role, 2 * got.rank}, known
+	}
+	if got, known := rankings[squash(decoration.ReplaceAllString(name, ""))]; known {
+		return ranking{got.role, 2*got.rank + 1}, true
+	}
+	got, known := rankings[squash(name[strings.LastIndexByte(name, '.')+1:])]
+	return ranking{got.role, ranks - 1}, known && !got.role.optional()
+}
+
+const ranks = 12
+
+// numberOf returns the number that a column is given by, or 0.
+func numberOf(name string) int {
+	n, _ := strconv.Atoi(name)
+	return max(n, 0)
+}
+
+// isHeader reports whether some cells name the latitude and the longitude.
+func (c Columns) isHeader(cells []string) bool {
+	names := func(r role) bool {
+		given := *c.of(r)
+		return slices.ContainsFunc(cells, func(cell string) bool {
+			got, known := rankOf(cell)
+			return known && got.role == r || given != "" && numberOf(given) == 0 && squash(cell) == squash(given)
+		})
+	}
+	return len(cells) > 1 && names(latRole) && names(lonRole)
+}
+
+// lacksHeader reports whether the line that was taken for a header has a position in the columns given by number.
+func (c Columns) lacksHeader(cells []string) bool {
+	holds := func(axis parse.Hemispheres, given string) bool {
+		n := numberOf(given)
+		if n == 0 || n > len(cells) {
+			return false
+		}
+		_, ok := axis.Angle([]byte(cells[n-1]))
+		return ok
+	}
+	return holds(parse.NorthSouth, c.Lat) && holds(parse.EastWest, c.Lon) && !files.IsNumbered(cells)
+}
+
 // looksLikeID matches names that might be the id without being a usual one.
 var looksLikeID = regexp.MustCompile(`(?i:(^|[^a-z])(id|identifier)($|[^a-z])|^name$)|[a-z](Id|ID)$`)
 
-// choose sets the file's columns from its header.
-func (f *File) choose(header []string, given Columns) error {
+// choose sets the file's columns from its header. Whether a column of dates is needed is left to settleTimes.
+func (f *File) choose(p *Params) error {
+	given := p.Columns
+	if f.Format == CSV && given.lacksHeader(f.Header()) {
+		if f.UseNoHeader(); given.ID == "" && len(f.Header()) > 3 {
+			return fmt.Errorf("has no header; give the number of the id with --id-column, or %s if each file is one track", None)
+		}
+	}
+	header := f.Header()
 	for i := range header {
 		header[i] = strings.TrimSpace(header[i])
 	}
 	width := len(header)
 	all, constants := withPartitions(header, f.Path)
 	places := &f.Layout.Places
-	*places = [roles]int{-1, -1, -1, -1, -1}
+	fill(places[:], -1)
 	for r := range roles { // named columns first, so that no other role takes them
 		if name := *given.of(r); name != "" {
-			if err := f.take(r, r.mayUse(all, width), name); err != nil {
+			if err := f.take(r, r.mayUse(all, width), width, name); err != nil {
 				return err
 			}
 		}
 	}
+	geometry, crs := f.geometry()
 	for _, r := range []role{latRole, lonRole, timeRole, idRole, cityRole} {
-		if *given.of(r) == "" {
-			if err := f.recognise(r, r.mayUse(all, width), width); err != nil {
-				return err
-			}
+		if *given.of(r) != "" || r == lonRole && f.Layout.Points {
+			continue
+		}
+		err := f.recognise(r, r.mayUse(all, width), width)
+		if points := slices.Index(header, geometry); err != nil && r == latRole && geometry != "" && points >= 0 {
+			places[r], f.Layout.Points, f.Columns.Lon = points, true, geometry
+		} else if err != nil {
+			return err
+		}
+	}
+	for r, names := range companions {
+		if names != nil && *given.of(role(r)) == "" {
+			places[r] = slices.IndexFunc(header, func(h string) bool {
+				place := slices.Index(header, h)
+				return names.MatchString(squash(decoration.ReplaceAllString(h, ""))) && !slices.Contains(places[:], place) && f.canPlay(role(r), place)
+			})
 		}
 	}
 	for r, place := range places {
-		if place >= 0 {
+		if place >= 0 && role(r) != dateRole {
 			*f.Columns.of(role(r)) = all[place]
 		}
 	}
@@ -135,10 +219,22 @@ func (f *File) choose(header []string, given Columns) error {
 			*constant, places[r] = constants[places[r]-width], -1
 		}
 	}
-	if date := slices.IndexFunc(header, func(h string) bool { return squash(h) == "date" }); date >= 0 && date != places[timeRole] {
-		f.Layout.DateColumn = header[date]
+	if f.Format == JSONLines && given.City == "" && f.Columns.City == "" { // the first lines need not have every key
+		places[cityRole] = f.AddKey("city")
 	}
-	return nil
+	return f.chooseCoordinates(p.Coordinates, geometry, crs)
+}
+
+func (f *File) chooseCoordinates(given Coordinates, geometry, crs string) (err error) {
+	switch lat := f.Columns.Lat; {
+	case geometry != "" && (lat == geometry || strings.HasPrefix(lat, geometry+".")) && given == "":
+		f.Layout.Coordinates, err = coordinatesOf(crs)
+	case strings.HasSuffix(squash(lat), "e7") && given == "":
+		f.Layout.Coordinates = E7
+	default:
+		f.Layout.Coordinates = given
+	}
+	return err
 }
 
 // mayUse leaves out the columns that folders stand for, which start at width, unless the role is an id or a city.
@@ -166,11 +262,13 @@ func withPartitions(header []string, path string) (all, values []string) {
 	return header, values
 }
 
-func (f *File) take(r role, header []string, name string) error {
+func (f *File) take(r role, header []string, width int, name string) error {
 	found := matching(header, func(_ int, h string) bool { return h == name })
 	if len(found) == 0 && (!r.optional() || name != None) {
 		found = matching(header, func(_ int, h string) bool { return squash(h) != "" && squash(h) == squash(name) })
-		if len(found) == 0 {
+		if n := numberOf(name); len(found) == 0 && n > 0 && n <= width {
+			found = []int{n - 1}
+		} else if len(found) == 0 {
 			return fmt.Errorf("has no column %q (%s); its columns are %s", name, r.flag(), quoted(header, nil))
 		}
 	}
@@ -188,16 +286,23 @@ func (f *File) take(r role, header []string, name string) error {
 
 func (f *File) recognise(r role, header []string, width int) error {
 	free := func(i int) bool { return !slices.Contains(f.Layout.Places[:], i) }
+	rankedAs := make([]ranking, len(header))
+	for i, name := range header {
+		rankedAs[i].role = roles
+		if got, known := rankOf(name); known && (got.rank < ranks-1 || i >= width || f.canPlay(r, i)) {
+			rankedAs[i] = got
+		}
+	}
 	ranked := func(header []string, from, to int) []int {
 		return matching(header, func(i int, h string) bool {
-			got, known := rankings[squash(h)]
-			return known && got.role == r && from <= got.rank && got.rank <= to && free(i)
+			got := rankedAs[i]
+			return got.role == r && from <= got.rank && got.rank <= to && free(i)
 		})
 	}
-	for rank := range usualNames[r] {
+	for rank := range ranks {
 		found := ranked(header, rank, rank)
 		if len(found) > 0 && found[0] >= width { // a folder never overrules the file unasked
-			found = append(found, ranked(header[:width], rank, len(usualNames[r]))...)
+			found = append(found, ranked(header[:width], rank, ranks)...)
 		}
 		if len(found) > 1 {
 			return fmt.Errorf("the %v could be any of %s; choose one with %s", r, quoted(header, found), r.flag())
@@ -209,8 +314,10 @@ func (f *File) recognise(r role, header []string, width int) error {
 	}
 	if !r.optional() {
 		err := fmt.Errorf("found no %v column among %s; name it with %s", r, quoted(header, nil), r.flag())
-		if f.Format == CSV && !slices.ContainsFunc(header, func(h string) bool { return rankings[squash(h)].role != idRole }) {
-			return fmt.Errorf("%w, or if that line is not the header, make the header the first line", err)
+		if !utf8.ValidString(strings.Join(header, "")) {
+			return fmt.Errorf("%w; also, %s", err, wrongEncoding)
+		} else if f.Format == CSV && !slices.ContainsFunc(header, func(h string) bool { return rankings[squash(h)].role != idRole }) {
+			return fmt.Errorf("%w, or if the file has no header, give each column by its number from 1", err)
 		}
 		return err
 	}

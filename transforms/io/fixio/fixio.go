@@ -1,4 +1,4 @@
-// Package fixio reads GPS fixes from CSV and Parquet files into blocks.
+// Package fixio reads GPS fixes from CSV, JSON Lines, GPX and Parquet files into blocks.
 //
 // Inspect lists the files and chooses their columns before the pipeline starts, so that a mistake costs no time.
 // Read then takes them in byte ranges and row groups, and rejects the rows that cannot be a fix.
@@ -6,15 +6,14 @@ package fixio
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
-	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/sdf"
 
 	"github.com/trackbeam/trackbeam/internal/fault"
+	"github.com/trackbeam/trackbeam/internal/progress"
+	"github.com/trackbeam/trackbeam/internal/spill"
 	"github.com/trackbeam/trackbeam/internal/tally"
 	"github.com/trackbeam/trackbeam/internal/wire"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
@@ -30,41 +29,16 @@ type addCensusFn = tally.Fn[Census, *Census]
 func init() {
 	wire.Register[assignment]()
 	wire.Register[Census]()
-	for _, fn := range []any{&readFn{}, &addCensusFn{}, &spellFn{}} {
+	for _, fn := range []any{&readFn{}, &readSoundFn{}, &addCensusFn{}, &spellFn{}} {
 		beam.RegisterDoFn(fn)
 	}
-}
-
-// Params say what to read.
-type Params struct {
-	Inputs   []string // files, folders and globs: local, or in a store whose package is imported
-	Exclude  string   // an output folder, whose results are passed over if those folders or globs hold them
-	Columns  Columns  // any that are not to be recognised by name
-	Timezone string   // the IANA zone of times without an offset; UTC if empty
-	// ChunkBytes is how much of a file one core takes at a time. It never changes a result, and 0 chooses it by the
-	// size of the input.
-	ChunkBytes int64
-}
-
-// Validate reports a parameter that makes no sense. It does not look at the files.
-func (p Params) Validate() error {
-	if len(p.Inputs) == 0 {
-		return errors.New("no input: name a file, a folder or a glob with --input")
-	}
-	if p.ChunkBytes < 0 {
-		return fmt.Errorf("ChunkBytes is %d; it must not be negative", p.ChunkBytes)
-	}
-	if _, err := time.LoadLocation(p.Timezone); err != nil || p.Timezone == "Local" { // workers have other local zones
-		return fmt.Errorf("unknown time zone %q: give --timezone a name such as Europe/Paris", p.Timezone)
-	}
-	return nil
 }
 
 // Fixes are what Read makes of a Source.
 type Fixes struct {
 	Blocks   beam.PCollection // *geo.Block
 	Rejected beam.PCollection // *columnar.Batch of geo.RejectedSchema
-	Census   beam.PCollection // one *Census
+	Census   beam.PCollection // one *Census, whose Check tells a misread file from a dirty one
 }
 
 // Read reads the files that Inspect found.
@@ -74,37 +48,65 @@ func Read(s beam.Scope, source *Source) Fixes {
 		t.Failf("the source has no files; get one from fixio.Inspect")
 	}
 	s = s.Scope(string(t))
-	work, expected := source.assignments(), new(Census)
+	work, expected := source.assignments(), &Census{Skipped: source.Skipped}
 	for _, a := range work {
 		expected.Unread += int64(len(a.Chunks))
 	}
-	assignments := redistribute.Arbitrarily(s, beam.CreateList(s, work))
-	censuses, blocks, rejected := beam.ParDo3(s, &readFn{Timezone: source.params.Timezone}, assignments)
-	if slices.ContainsFunc(source.Files, func(f File) bool { return f.Compression != "" && f.Size > source.chunkBytes() }) {
+	total := func(s beam.Scope, censuses beam.PCollection) beam.PCollection {
+		return combine.Globally(s, &addCensusFn{}, beam.Flatten(s, beam.Create(s, expected), censuses), combine.Auto())
+	}
+	assignments, read := redistribute.Arbitrarily(s, beam.CreateList(s, work)), &readFn{Params: source.params}
+	read.Params.Inputs = nil
+	var censuses, blocks, rejected beam.PCollection
+	if source.params.SkipBadFiles { // damage can show after a file's first rows have gone on
+		trial := s.Scope("FindBadFiles")
+		faults, _, _ := beam.ParDo3(trial, &readFn{Params: read.Params, Trial: true}, assignments)
+		faults = total(trial, faults)
+		// A source of its own keeps Prism from fusing the two readings, of which the second waits for the first.
+		again := redistribute.Arbitrarily(s, beam.CreateList(s, work))
+		censuses, blocks, rejected = beam.ParDo3(s, &readSoundFn{Read: read}, again, beam.SideInput{Input: faults})
+		censuses = beam.Flatten(s, censuses, faults)
+	} else {
+		censuses, blocks, rejected = beam.ParDo3(s, read, assignments)
+	}
+	if slices.ContainsFunc(source.Files, func(f File) bool { return f.IsStream() && f.Size > source.chunkBytes() }) {
 		// One worker reads such a file, and would also be left with all that is fused to the reading.
 		blocks, rejected = redistribute.Arbitrarily(s.Scope("Blocks"), blocks), redistribute.Arbitrarily(s.Scope("Rejected"), rejected)
 	}
-	censuses = beam.Flatten(s, beam.Create(s, expected), censuses)
-	return Fixes{blocks, rejected, combine.Globally(s, &addCensusFn{}, censuses, combine.Auto())}
+	return Fixes{blocks, rejected, total(s, censuses)}
 }
 
 type readFn struct {
 	files.Splitter[File]
-	Timezone string
-	location *time.Location
+	Params Params
+	Trial  bool // only find the files that cannot be read
+	places *places
 }
 
 func (fn *readFn) Setup() (err error) {
-	fn.location, err = time.LoadLocation(fn.Timezone)
+	fn.places, err = fn.Params.places()
 	return fault.Mark(err)
 }
 
 func (fn *readFn) ProcessElement(ctx context.Context, tracker *sdf.LockRTracker, a *assignment,
 	census func(*Census), blocks func(*geo.Block), rejected func(*columnar.Batch),
 ) error {
+	if fn.Trial {
+		ctx = progress.With(spill.With(ctx, nil), func(progress.Stage, int64) {})
+	}
+	return fn.process(ctx, tracker, a, nil, census, blocks, rejected)
+}
+
+func (fn *readFn) process(ctx context.Context, tracker *sdf.LockRTracker, a *assignment, skipped map[string]string,
+	census func(*Census), blocks func(*geo.Block), rejected func(*columnar.Batch),
+) error {
 	return fault.Report(ctx, files.Stream(tracker, a.Chunks, func(chunk files.Chunk, yield func(harvest)) error {
-		return readChunk(ctx, a, chunk, fn.location, yield)
+		return fn.readChunk(ctx, a, chunk, skipped, yield)
 	}, func(h harvest) {
+		if fn.Trial {
+			census(&Census{Skipped: h.census.Skipped, Unread: h.census.Unread})
+			return
+		}
 		h.census.report(ctx)
 		if census(h.census); h.block.Len() > 0 {
 			blocks(h.block)
@@ -113,4 +115,18 @@ func (fn *readFn) ProcessElement(ctx context.Context, tracker *sdf.LockRTracker,
 			rejected(h.rejected)
 		}
 	}))
+}
+
+// readSoundFn reads the files that have passed the trial.
+type readSoundFn struct {
+	files.Splitter[File]
+	Read *readFn
+}
+
+func (fn *readSoundFn) Setup() error { return fn.Read.Setup() }
+
+func (fn *readSoundFn) ProcessElement(ctx context.Context, tracker *sdf.LockRTracker, a *assignment, trial *Census,
+	census func(*Census), blocks func(*geo.Block), rejected func(*columnar.Batch),
+) error {
+	return fn.Read.process(ctx, tracker, a, trial.Skipped, census, blocks, rejected)
 }

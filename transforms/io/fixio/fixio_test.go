@@ -12,11 +12,11 @@ import (
 	"strings"
 	"testing"
 	"time"
-	_ "time/tzdata"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/trackbeam/trackbeam/testing/beamtest"
 	"github.com/trackbeam/trackbeam/testing/tracktest"
@@ -106,6 +106,15 @@ func TestSpellingsOfOneFile(t *testing.T) {
 		"null words":      strings.Replace(plain, ",,2", ",NULL,2", 1),
 		"gzip":            compressed(t, "gzip", plain[:30]) + compressed(t, "gzip", plain[30:]),
 		"zstd":            compressed(t, "zstd", "\ufeff"+plain),
+		"titles":          "sep=,\nFleet \"report,,,,\n# id,time,lat,lon,city\n,,,,\n" + plain + ",,,,\n \n\"\",\"\",,,\n",
+		"UTF-16":          encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), "Report\r\n"+strings.ReplaceAll(plain, ",", "\t")),
+		"UTF-16 in gzip":  compressed(t, "gzip", encoded(unicode.UTF16(unicode.BigEndian, unicode.UseBOM), plain)),
+		"all quoted":      `"` + strings.TrimSuffix(strings.NewReplacer(",", `","`, "\n", "\"\r\n\"").Replace(plain), `"`),
+		"units, letters":  "ID,Time (local),Latitude [°],Longitude (WGS 84),City\n007,1/1/2026 12:00:01 AM,48°30'N,W 2.25,Paris\n7,1 Jan 2026 0:00:02,,2E,\n",
+		"hemispheres":     "id,date,time,lat,N/S,lon,E/W,city\n007,20260101,000001,48.5,N,2.25,W,Paris\n7,2026-01-01 00:00:00,000002,,,2,E,\n",
+		"date and clock":  "id,time,date,latitudeE7,longitudeE7,city\n007,00:00:01,2026-01-01,485000000,-22500000,Paris\n7,0:00:02,2026-01-01,,20000000,\n",
+		"serial days":     strings.NewReplacer("2026-01-01T00:00:01Z", "46023.000011574", "2026-01-01T00:00:02Z", "46023.00002").Replace(plain),
+		"JSON Lines":      "\ufeff# a comment\n" + `{"id":7,"time":1767225602,"at":{"lat":null,"lon":2}}` + "\r\n\n" + `{"city":"P\u0061ris","at":{"lon":-2.25,"lat":"48.5"},"time":"2026-01-01T00:00:01Z","id":"007"}`,
 		"quotes and more": "\"a\nnote\",City,\"Vehicle ID\",id,Longitude,Latitude,ts\n\"x,\ny\",\"PARIS\",\"007\",1,-2.25,48.5,1767225601\n,,7,2,2,,1767225602000,\n",
 	} {
 		t.Run(name, func(t *testing.T) { expect(t, in(write(t, t.TempDir(), map[string]string{"f": text})), plainFixes) })
@@ -167,11 +176,6 @@ func TestFolderDoesNotOverruleAFile(t *testing.T) {
 	}
 }
 
-func TestClockBesideADateIsNoEpoch(t *testing.T) {
-	dir := write(t, t.TempDir(), map[string]string{"f": "id,date,time,lat,lon\na,x,134500,1,2\na,x,1767225600,1,2\n"})
-	expect(t, in(dir), []geo.Fix{{ID: "a", Time: at(0), Lat: 1, Lon: 2}}, rejection{"unreadable", new("a"), new(int64(21)), new("a,x,134500,1,2")})
-}
-
 func TestChoiceOfColumns(t *testing.T) {
 	type columns = fixio.Columns
 	for _, c := range []struct {
@@ -189,9 +193,13 @@ func TestChoiceOfColumns(t *testing.T) {
 		{"user_id,device_id,t,lat,lon", columns{}, `the id could be any of "user_id", "device_id"; choose one with --id-column`},
 		{"id,t,lat,latitude,lon", columns{}, `any of "lat", "latitude"; choose one with --lat-column`},
 		{"name,t,lat,lon", columns{}, `the id could be "name"`},
-		{"Fleet report,,,", columns{}, "make the header the first line"},
+		{"Fleet report,,,", columns{}, "give each column by its number"},
 		{"rickshaw_id,t,lat,lon", columns{}, `the id could be "rickshaw_id"`},
 		{"id,when,lat,lon", columns{}, `found no time column among "id", "when", "lat", "lon"; name it with --time-column`},
+		{"who,when,y1,x1", columns{ID: "1", Time: "2", Lat: "3", Lon: "4"}, "who when y1 x1 "},
+		{"0,1,2,3", columns{ID: "0", Time: "1", Lat: "2", Lon: "3"}, "0 1 2 3 "},
+		{"4,3,2,1", columns{ID: "1", Time: "2", Lat: "3", Lon: "4"}, "1 2 3 4 "},
+		{"a,1,2,3", columns{Time: "2", Lat: "3", Lon: "4"}, "give the number of the id"},
 		{"id,t,lat,lon", columns{City: "place"}, `has no column "place" (--city-column)`},
 		{"id,t,lat,lon", columns{Lat: "lat", Lon: "lat"}, "--lat-column and --lon-column both name"},
 	} {
@@ -230,12 +238,18 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 		"the gzip stream is cut short":                   long[:len(long)-9],
 		"the zstd stream is cut short":                   compressed(t, "zstd", plain)[:40],
 		`its first line, "id time lat", is not a header`: " \nid time lat\n",
-		"is UTF-16":                     "\xff\xfei\x00d\x00",
-		"is a zip archive":              "PK\x03\x04...",
-		"is neither Parquet nor":        `{"id": 1}`,
-		"a line is longer than 4 MiB":   plain + strings.Repeat("x", 5<<20),
-		"the Parquet file is cut short": "PAR1 and no footer",
-		"the quotes in its header":      "\"id,time,lat,lon\n",
+		"looks like UTF-16":                              "i\x00d\x00",
+		"is XML or HTML, but not GPX":                    "<!DOCTYPE html><html>",
+		"the GPX file is cut short":                      gpx[:len(gpx)-20],
+		"has more than 100000 columns":                   "lat,lon" + strings.Repeat(",", 100_000),
+		"has rows above its header":                      "a,1,48,2,\n" + plain,
+		"the row at 90, \"xxx":                           plain + strings.Repeat("x", 1025) + ",1,1,1,\n",
+		"is not Parquet, nor CSV":                        "\x7fELF\x02\x01\x01\x00",
+		"is a zip archive":                               "PK\x03\x04...",
+		"is JSON, but not one object":                    "[\n{\"id\": 1}\n]",
+		"a line is longer than 4 MiB":                    plain + strings.Repeat("x", 5<<20),
+		"the Parquet file is cut short":                  "PAR1 and no footer",
+		"the quotes in its header":                       "\"id,time,lat,lon\n",
 	} {
 		t.Run(want, func(t *testing.T) { failure(t, contents, want, func(string) {}) })
 	}

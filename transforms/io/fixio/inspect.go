@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/trackbeam/trackbeam/internal/parse"
+	"github.com/trackbeam/trackbeam/internal/store"
 	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 	"github.com/trackbeam/trackbeam/transforms/lag"
 )
@@ -17,15 +19,18 @@ type Format = files.Format
 
 // The formats.
 const (
-	CSV     = files.CSV
-	Parquet = files.Parquet
-	Empty   = files.Empty // without even a header
+	CSV       = files.CSV
+	JSONLines = files.JSONLines
+	GPX       = files.GPX
+	Parquet   = files.Parquet
+	Empty     = files.Empty // without even a header
 )
 
 // A Source is the files to read, and how to read each.
 type Source struct {
-	Files  []File
-	params Params
+	Files   []File
+	Skipped map[string]string // under SkipBadFiles, why each file was left out so far, by path
+	params  Params
 }
 
 // A File is an input file as Inspect found it: its Path, Size, Format and Compression, and the columns chosen.
@@ -34,12 +39,18 @@ type File struct {
 	Columns  Columns
 	ID, City string // of every row, where the file itself has no such column
 	Layout   layout
+
+	order parse.OrderEvidence
 }
 
 // A layout is what readers need beyond the above.
 type layout struct {
-	Places     [roles]int // of each role's column, or -1
-	DateColumn string     // a column of dates beside that of the time
+	Places        [roles]int // of each role's column, or -1
+	Time          parse.Style
+	OrderFromData bool
+	PadClock      bool // the clock is hhmmss, perhaps without its leading zeros
+	Coordinates   Coordinates
+	Points        bool // the latitude's column is the longitude's too, in well-known binary
 }
 
 // used returns the roles that have a column, and the places of those.
@@ -60,22 +71,34 @@ func InspectContext(ctx context.Context, p Params) (*Source, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
-	found, err := files.Inspect(ctx, p.Inputs, p.Exclude, func(plain files.File) (f File, err error) {
+	s := &Source{params: p}
+	options := files.Options{Exclude: p.Exclude, Encoding: p.Encoding, IsHeader: p.Columns.isHeader, MayLackHeader: numberOf(p.Columns.Lat) > 0}
+	if p.SkipBadFiles {
+		s.Skipped = map[string]string{}
+		options.Skip = func(path string, why error) { s.Skipped[path] = why.Error() }
+	}
+	var err error
+	s.Files, err = files.Inspect(ctx, p.Inputs, options, func(plain files.File, in store.Reader) (f File, err error) {
 		switch f.File = plain; {
 		case f.Format == Empty:
 			return f, nil
 		case f.Format == CSV && len(f.Header()) == 1:
 			return f, fmt.Errorf("its first line, %s, is not a header with commas, semicolons, tabs or pipes", files.Quoted(f.Header()))
 		}
-		if err = f.choose(f.Header(), p.Columns); err == nil && f.Format == Parquet {
+		if err = f.choose(&p); err == nil && f.Format == Parquet {
 			err = f.checkTypes()
+		}
+		if err == nil {
+			err = f.settleTimes(ctx, in, &p)
 		}
 		return f, err
 	})
+	if err == nil {
+		err = s.settleOrder(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
-	s := &Source{Files: found, params: p}
 	s.nameIDs()
 	return s, nil
 }
@@ -107,7 +130,7 @@ func (s *Source) Size() (size int64) {
 	return size
 }
 
-var extensions = regexp.MustCompile(`(?i)(\.(csv|tsv|txt|parquet|gz|zst|bz2))+$`)
+var extensions = regexp.MustCompile(`(?i)(\.(csv|tsv|txt|jsonl|ndjson|json|gpx|parquet|gz|zst|bz2))+$`)
 
 // nameIDs gives each file without an id column its name as the id, or its path if another such file has that name.
 func (s *Source) nameIDs() {

@@ -55,7 +55,7 @@ func (d *nameDecoder) Close() {
 	d.plain.Close()
 }
 
-func (d *nameDecoder) decode(into *collector, n int) error {
+func (d *nameDecoder) decode(into *decoded, n int) error {
 	if d.dictionary, d.codes = &into.idTexts, into.ids; d.role == cityRole {
 		d.dictionary, d.codes = &into.cityTexts, into.cities
 	}

@@ -116,8 +116,8 @@ func TestParquetLayouts(t *testing.T) {
 }
 
 func TestParquetOfAWrongType(t *testing.T) {
-	file := parquetOf(t, types{text, arrow.FixedWidthTypes.Time64us, double, double}, nil, false)
-	failure(t, file, `column "time", of type INT64 (Time`, func(string) {})
+	file := parquetOf(t, types{text, arrow.FixedWidthTypes.Boolean, double, double}, nil, false)
+	failure(t, file, `column "time", of type BOOLEAN`, func(string) {})
 }
 
 // Without checksums some damage cannot be seen, but none may crash the reader or change the number of rows.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
@@ -14,17 +16,17 @@ import (
 	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 )
 
-// A decoder reads one Parquet column into the collector's column for a role.
+// A decoder reads one Parquet column into the batch's column for a role.
 type decoder interface {
 	Open(group *file.RowGroupReader, place int) error
 	Close()
-	decode(into *collector, n int) error
+	decode(into *decoded, n int) error
 	// text spells a row of the last batch, for the rejected table.
 	text(row int) string
 }
 
 // decoderFor returns nil if a column's type cannot play the role.
-func decoderFor(r role, column *schema.Column) decoder {
+func (l *layout) decoderFor(r role, column *schema.Column) decoder {
 	if column.MaxRepetitionLevel() > 0 {
 		return nil
 	}
@@ -32,7 +34,23 @@ func decoderFor(r role, column *schema.Column) decoder {
 	_, isDecimal := logical.(schema.DecimalLogicalType)
 	_, isUUID := logical.(schema.UUIDLogicalType)
 	_, isNull := logical.(schema.NullLogicalType)
+	_, isDate := logical.(schema.DateLogicalType)
+	clock, isClock := logical.(schema.TimeLogicalType)
+	spell := l.Places[dateRole] >= 0 || strings.Contains(l.Time.Format, "%") // a number that is a time
 	switch {
+	case l.Points && r == latRole:
+		return map[bool]decoder{true: new(pointDecoder)}[physical == parquet.Types.ByteArray]
+	case (r == northRole || r == eastRole) && physical != parquet.Types.ByteArray:
+		return nil
+	case isDate && (r == dateRole || r == timeRole):
+		return asText(r, files.AppendDate)
+	case isClock && r == timeRole && physical == parquet.Types.Int32:
+		return asText(r, func(dst []byte, v int32) []byte { return appendTime(dst, int64(v), clock.TimeUnit(), clockLayout) })
+	case isClock && r == timeRole:
+		return asText(r, func(dst []byte, v int64) []byte { return appendTime(dst, v, clock.TimeUnit(), clockLayout) })
+	case r == dateRole && physical == parquet.Types.Int64 && isTimestamp(column):
+		unit := logical.(schema.TimestampLogicalType).TimeUnit()
+		return asText(r, func(dst []byte, v int64) []byte { return appendTime(dst, v, unit, time.DateTime) })
 	case physical == parquet.Types.ByteArray && !isDecimal && r.optional():
 		return &nameDecoder{role: r, column: column}
 	case physical == parquet.Types.ByteArray && !isDecimal:
@@ -42,26 +60,40 @@ func decoderFor(r role, column *schema.Column) decoder {
 	case isDecimal:
 		return decimalDecoder(r, physical, int(logical.(schema.DecimalLogicalType).Scale()))
 	case physical == parquet.Types.Int96 && r == timeRole:
-		return asTime(func(_ *parse.Zone, v parquet.Int96) (int64, bool) { return files.Int96Micros(v) })
+		return asTime(func(_ parse.Style, v parquet.Int96) (parse.Moment, bool) {
+			micros, ok := files.Int96Micros(v)
+			return parse.Moment{Micros: micros}, ok
+		})
 	case physical == parquet.Types.Double:
-		return floatDecoder[float64](r)
+		return floatDecoder[float64](r, spell)
 	case physical == parquet.Types.Float && r != timeRole: // too coarse for a time
-		return floatDecoder[float32](r)
+		return floatDecoder[float32](r, spell)
 	case physical == parquet.Types.Int32 && isNull:
 		return asText(r, func(dst []byte, _ int32) []byte { return dst })
 	case physical == parquet.Types.Int32:
-		return intDecoder[int32, uint32](r, logical)
+		return intDecoder[int32, uint32](r, logical, spell)
 	case physical == parquet.Types.Int64:
-		return intDecoder[int64, uint64](r, logical)
+		return intDecoder[int64, uint64](r, logical, spell)
 	}
 	return nil
 }
 
-func floatDecoder[T float32 | float64](r role) decoder {
-	switch r {
-	case timeRole:
-		return asTime(func(z *parse.Zone, v T) (int64, bool) { return z.EpochFloat(float64(v)) })
-	case latRole, lonRole:
+const clockLayout = "15:04:05.999999"
+
+func appendTime(dst []byte, t int64, unit schema.TimeUnitType, layout string) []byte {
+	return time.UnixMicro(files.Micros(t, unit)).UTC().AppendFormat(dst, layout)
+}
+
+func isTimestamp(column *schema.Column) bool {
+	_, is := column.LogicalType().(schema.TimestampLogicalType)
+	return is || column.PhysicalType() == parquet.Types.Int96
+}
+
+func floatDecoder[T float32 | float64](r role, spell bool) decoder {
+	switch {
+	case r == timeRole && !spell:
+		return asTime(func(s parse.Style, v T) (parse.Moment, bool) { return s.Float(float64(v)) })
+	case r == latRole || r == lonRole:
 		return &degreeDecoder[T]{role: r}
 	}
 	return asText(r, func(dst []byte, v T) []byte { // pandas turns whole numbers into these when one is missing
@@ -72,7 +104,7 @@ func floatDecoder[T float32 | float64](r role) decoder {
 	})
 }
 
-func intDecoder[T int32 | int64, Unsigned uint32 | uint64](r role, logical schema.LogicalType) decoder {
+func intDecoder[T int32 | int64, Unsigned uint32 | uint64](r role, logical schema.LogicalType, spell bool) decoder {
 	signed := true
 	switch logical := logical.(type) {
 	case schema.TimestampLogicalType:
@@ -89,8 +121,8 @@ func intDecoder[T int32 | int64, Unsigned uint32 | uint64](r role, logical schem
 	if !signed {
 		return asText(r, func(dst []byte, v T) []byte { return strconv.AppendUint(dst, uint64(Unsigned(v)), 10) })
 	}
-	if r == timeRole {
-		return asTime(func(z *parse.Zone, v T) (int64, bool) { return z.Epoch(int64(v)) })
+	if r == timeRole && !spell {
+		return asTime(func(s parse.Style, v T) (parse.Moment, bool) { return s.Whole(int64(v)) })
 	}
 	return asText(r, func(dst []byte, v T) []byte { return strconv.AppendInt(dst, int64(v), 10) })
 }
@@ -119,6 +151,9 @@ func (s *spelt[T]) text(row int) string {
 	if s.IsNull(row) {
 		return ""
 	}
+	if x, ok := any(s.Batch[row]).(float64); ok && math.Abs(x) < 1e20 {
+		return strconv.FormatFloat(x, 'f', -1, 64)
+	}
 	return fmt.Sprint(s.Batch[row])
 }
 
@@ -127,7 +162,7 @@ type degreeDecoder[T float32 | float64] struct {
 	role role
 }
 
-func (d *degreeDecoder[T]) decode(into *collector, n int) error {
+func (d *degreeDecoder[T]) decode(into *decoded, n int) error {
 	degrees := into.degrees(d.role)[:n]
 	batch, inPlace := any(&d.Batch).(*[]float64)
 	if inPlace {
@@ -145,24 +180,42 @@ func (d *degreeDecoder[T]) decode(into *collector, n int) error {
 	return nil
 }
 
+type pointDecoder struct {
+	files.Values[parquet.ByteArray]
+}
+
+func (d *pointDecoder) decode(into *decoded, n int) error {
+	if err := d.Read(n); err != nil {
+		return err
+	}
+	for i, wkb := range d.Batch {
+		var ok bool
+		if into.lats[i], into.lons[i], ok = pointOf(wkb); !ok {
+			into.unreadable[i] = true
+		}
+	}
+	return nil
+}
+
+func (d *pointDecoder) text(row int) string { return fmt.Sprintf("%.40x", []byte(d.Batch[row])) }
+
 type timestampDecoder struct {
 	spelt[int64]
 	unit  schema.TimeUnitType
 	local bool
 }
 
-func (d *timestampDecoder) decode(into *collector, n int) error {
+func (d *timestampDecoder) decode(into *decoded, n int) error {
 	if err := d.Read(n); err != nil {
 		return err
 	}
-	times, unit, local := into.times[:len(d.Batch)], d.unit, d.local
+	times, unit := into.times[:len(d.Batch)], d.unit
+	if clear(into.local); d.local {
+		fill(into.local, true)
+	}
 	for i, micros := range d.Batch {
-		micros = files.Micros(micros, unit)
-		switch {
-		case !parse.InRange(micros):
+		if micros = files.Micros(micros, unit); !parse.InRange(micros) {
 			micros, into.unreadable[i] = parse.NoTime, true
-		case local:
-			micros = into.zone.Instant(micros)
 		}
 		times[i] = micros
 	}
@@ -175,22 +228,22 @@ func (d *timestampDecoder) decode(into *collector, n int) error {
 // A timeDecoder converts values to times one by one.
 type timeDecoder[T any] struct {
 	spelt[T]
-	convert func(*parse.Zone, T) (int64, bool)
+	convert func(parse.Style, T) (parse.Moment, bool)
 }
 
-func asTime[T any](convert func(*parse.Zone, T) (int64, bool)) decoder {
+func asTime[T any](convert func(parse.Style, T) (parse.Moment, bool)) decoder {
 	return &timeDecoder[T]{convert: convert}
 }
 
-func (d *timeDecoder[T]) decode(into *collector, n int) error {
+func (d *timeDecoder[T]) decode(into *decoded, n int) error {
 	if err := d.Read(n); err != nil {
 		return err
 	}
 	for i, v := range d.Batch {
-		var ok bool
-		if d.IsNull(i) {
+		m, ok := d.convert(into.file.Layout.Time, v)
+		if into.times[i], into.local[i] = m.Micros, m.Local; d.IsNull(i) {
 			into.times[i] = parse.NoTime
-		} else if into.times[i], ok = d.convert(into.zone, v); !ok {
+		} else if !ok {
 			into.unreadable[i] = true
 		}
 	}
@@ -209,7 +262,7 @@ func asText[T any](r role, spell func(dst []byte, v T) []byte) decoder {
 	return &textDecoder[T]{role: r, spell: spell}
 }
 
-func (d *textDecoder[T]) decode(into *collector, n int) error {
+func (d *textDecoder[T]) decode(into *decoded, n int) error {
 	if err := d.Read(n); err != nil {
 		return err
 	}

@@ -8,9 +8,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
-	"strconv"
 
-	"github.com/trackbeam/trackbeam/internal/csvscan"
 	"github.com/trackbeam/trackbeam/internal/parse"
 	"github.com/trackbeam/trackbeam/internal/store"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
@@ -31,17 +29,10 @@ var grouped = regexp.MustCompile(`^\s*[-+−]?[1-9]\d{0,2}((,\d{3})+(\.\d*)?|(\.
 
 // isData reports whether a first line is a row of numbers, other than the 0, 1, 2 with which pandas heads an array.
 func isData(header []string) bool {
-	if header[0] == "" { // pandas' index
-		header = header[1:]
-	}
-	numbered := true
-	for i, name := range header {
-		if x, ok := parse.Number([]byte(name)); !ok || name != "" && (math.IsNaN(x) || math.IsInf(x, 0)) {
-			return false
-		}
-		numbered = numbered && name == strconv.Itoa(i)
-	}
-	return !numbered
+	return !files.IsNumbered(header) && !slices.ContainsFunc(header, func(name string) bool {
+		x, ok := parse.Number([]byte(name))
+		return !ok || name != "" && (math.IsNaN(x) || math.IsInf(x, 0))
+	})
 }
 
 // marks count a column's numbers by what they show of the decimal mark.
@@ -70,9 +61,11 @@ func (g *guess) see(cell []byte, m *marks) {
 }
 
 // guessText looks at the top of a CSV file.
-func (in *input) guessText(ctx context.Context) error {
+func (in *input) guessText(ctx context.Context, f store.Reader) error {
 	header := in.Header()
-	if isData(header) {
+	if len(header) == 0 {
+		return errors.New("has no columns")
+	} else if isData(header) {
 		return fmt.Errorf("its first line, %s, holds only numbers; add a header line that names the columns", files.Quoted(header))
 	}
 	places, seen, sawPoint := make([]int, len(header)), make([]marks, len(header)), make([]bool, len(header))
@@ -81,22 +74,19 @@ func (in *input) guessText(ctx context.Context) error {
 		places[place] = place
 	}
 	const enoughRows = 1000
-	var s csvscan.Scanner
 	rows, enough := 0, errors.New("enough")
-	err := in.Read(ctx, func(f store.Reader) error {
-		return in.Scan(ctx, f, files.Span{Hi: in.Size}, &s, places, func() error {
-			for place := range places {
-				for row := range min(s.Len(), enoughRows) {
-					cell := s.Column(place).At(row)
-					in.guesses[place].see(cell, &seen[place])
-					sawPoint[place] = sawPoint[place] || bytes.IndexByte(cell, '.') >= 0
-				}
+	err := in.Scan(ctx, f, in.Top(), new(files.Scanner), places, func(s files.Records) error {
+		for place := range places {
+			for row := range min(s.Len(), enoughRows) {
+				cell := s.Column(place).At(row)
+				in.guesses[place].see(cell, &seen[place])
+				sawPoint[place] = sawPoint[place] || bytes.IndexByte(cell, '.') >= 0
 			}
-			if rows += s.Len(); rows >= enoughRows {
-				return enough
-			}
-			return nil
-		})
+		}
+		if rows += s.Len(); rows >= enoughRows {
+			return enough
+		}
+		return nil
 	})
 	if in.bare = rows == 0; err != nil && !errors.Is(err, enough) {
 		return err

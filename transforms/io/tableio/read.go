@@ -66,7 +66,7 @@ func Read(s beam.Scope, source *Source) (batches, count beam.PCollection) {
 func (s *Source) assignments() []*assignment {
 	size := files.ChunkBytes(s.Size())
 	return files.Assign(s.files, size, func(in *input) []files.Span {
-		if in.Format == files.CSV { // whole, since a row's number depends on all before it
+		if in.IsText() { // whole, since a row's number depends on all before it
 			return in.Spans(in.Size)
 		}
 		return in.Spans(size)
@@ -138,7 +138,7 @@ func (r *reader) read(ctx context.Context, a *assignment, chunk files.Chunk) err
 	for _, sp := range chunk {
 		in := &a.Files[sp.File]
 		err := in.Read(ctx, func(f store.Reader) error {
-			if in.Format == files.CSV {
+			if in.IsText() {
 				return r.readText(ctx, in, f, sp)
 			}
 			return r.readParquet(ctx, in, f, sp)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"time"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow/float16"
@@ -58,9 +57,7 @@ func decoderFor(column *schema.Column) (_ decoder, _ columnar.Kind, number bool)
 	case schema.TimestampLogicalType:
 		return asInts(func(t int64) int64 { return files.Micros(t, logical.TimeUnit()) }), columnar.Timestamp, false
 	case schema.DateLogicalType:
-		return asText(func(dst []byte, days int32) []byte {
-			return time.Unix(86400*int64(days), 0).UTC().AppendFormat(dst, time.DateOnly)
-		}), columnar.String, false
+		return asText(files.AppendDate), columnar.String, false
 	case schema.UUIDLogicalType:
 		return asText(files.AppendUUID), columnar.String, false
 	case schema.IntLogicalType:

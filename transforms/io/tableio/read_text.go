@@ -9,7 +9,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/trackbeam/trackbeam/internal/cores"
-	"github.com/trackbeam/trackbeam/internal/csvscan"
 	"github.com/trackbeam/trackbeam/internal/parse"
 	"github.com/trackbeam/trackbeam/internal/simd"
 	"github.com/trackbeam/trackbeam/internal/store"
@@ -19,7 +18,6 @@ import (
 )
 
 func (r *reader) readText(ctx context.Context, in *input, f store.Reader, sp files.Span) error {
-	var s csvscan.Scanner
 	var b *columnar.Batch
 	var first int64
 	flush := func() error {
@@ -27,13 +25,15 @@ func (r *reader) readText(ctx context.Context, in *input, f store.Reader, sp fil
 		b, first = nil, first+int64(full.Len())
 		return r.finish(full, in, first-int64(full.Len()))
 	}
-	err := in.Scan(ctx, f, sp, &s, in.Places, func() error {
+	err := in.Scan(ctx, f, sp, new(files.Scanner), in.Places, func(s files.Records) error {
 		if b == nil {
 			b = r.newBatch(max(min(r.batchRows, int(in.Size)/len(in.Places)/2), s.Len()))
 		}
 		before := first + int64(b.Len())
 		for _, row := range s.Unreadable() {
-			if line, _ := s.Line(row); len(bytes.TrimSpace(line)) > 0 {
+			if line, _ := s.Line(row); len(bytes.TrimSpace(line)) > 0 && in.Format != files.CSV {
+				return fmt.Errorf("row %d, %q, is not a JSON object", before+int64(row), files.Shorten(string(line), 80))
+			} else if len(bytes.TrimSpace(line)) > 0 {
 				return fmt.Errorf("row %d, %q, has a stray quote, or not the header's %d cells", before+int64(row), files.Shorten(string(line), 80), in.Dialect.Columns)
 			}
 		}
@@ -63,7 +63,7 @@ func appendCells(c *columnar.Column, cells text.Cells, foreignMark byte, first i
 			if cell := cells.At(row); len(cell) == 0 {
 				c.AppendNull()
 			} else if c.Text.Append(cell); !utf8.Valid(cell) {
-				return refuse(row, "is not UTF-8; save the file as that")
+				return refuse(row, "is not UTF-8; name its --encoding")
 			}
 		}
 		return nil

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trackbeam/trackbeam/internal/store"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 )
@@ -22,10 +23,11 @@ const textSuffix = " (text)"
 
 // SourceParams say what to read. A name matches exactly or, failing that, whatever its case.
 type SourceParams struct {
-	Inputs  []string // CSV and Parquet files, folders and globs
-	Exclude string   // an output folder, whose results are passed over if those folders or globs hold them
-	Numbers []string // columns to read as Float64, or Int64 where Parquet has that; if nil, all that hold numbers
-	Others  []string // further columns, to read in their Parquet types, or as text from CSV
+	Inputs   []string // CSV, JSON Lines and Parquet files, folders and globs
+	Exclude  string   // an output folder, whose results are passed over if those folders or globs hold them
+	Encoding string   // of text files without a byte-order mark; UTF-8 if empty
+	Numbers  []string // columns to read as Float64, or Int64 where Parquet has that; if nil, all that hold numbers
+	Others   []string // further columns, to read in their Parquet types, or as text from CSV
 }
 
 // A Source is the files to read, and how to read each.
@@ -58,9 +60,9 @@ func Inspect(ctx context.Context, p SourceParams) (*Source, error) {
 	if len(p.Inputs) == 0 {
 		return nil, errors.New("no input: name a file, a folder or a glob with --input")
 	}
-	found, err := files.Inspect(ctx, p.Inputs, p.Exclude, func(f files.File) (in input, err error) {
-		if in.File = f; f.Format == files.CSV {
-			err = in.guessText(ctx)
+	found, err := files.Inspect(ctx, p.Inputs, files.Options{Exclude: p.Exclude, Encoding: p.Encoding}, func(f files.File, r store.Reader) (in input, err error) {
+		if in.File = f; f.IsText() {
+			err = in.guessText(ctx, r)
 		}
 		for place := 0; f.Format == files.Parquet && place < len(f.Header()); place++ {
 			in.guesses = append(in.guesses, guessParquet(f.Column(place)))

@@ -75,7 +75,7 @@ func (f *File) Spans(size int64) (spans []Span) {
 			}
 		}
 	case f.Format == Empty:
-	case f.Compression != "":
+	case f.IsStream():
 		spans = []Span{{Hi: f.Size, Bytes: f.Size}}
 	default:
 		for lo := int64(0); lo < f.Size; lo += size {
@@ -84,6 +84,14 @@ func (f *File) Spans(size int64) (spans []Span) {
 		}
 	}
 	return spans
+}
+
+// Top returns a span for a look at the top of the file.
+func (f *File) Top() Span {
+	if f.Format == Parquet {
+		return Span{Hi: int64(min(len(f.rowGroups), 4))}
+	}
+	return Span{Hi: f.Size}
 }
 
 // A Splitter makes the DoFn that embeds it splittable over the chunks of an assignment.

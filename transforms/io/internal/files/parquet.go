@@ -9,6 +9,8 @@ import (
 	"math/big"
 	"slices"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
@@ -26,12 +28,15 @@ func Recover(err *error) {
 	}
 }
 
+// maxPageBytes leaves room for writers that make one page of each column in a row group.
+const maxPageBytes = 512 << 20
+
 func withParquet(f store.Reader, size int64, use func(*file.Reader) error) (err error) {
 	defer Recover(&err)
 	const usualFooter = 256 << 10
 	f.Expect(store.Range{Lo: size - usualFooter, Hi: size})
 	properties := parquet.NewReaderProperties(nil)
-	properties.BufferedStreamEnabled = true
+	properties.BufferedStreamEnabled, properties.MaxCompressedPageSize, properties.MaxUncompressedPageSize = true, maxPageBytes, maxPageBytes
 	in, err := file.NewParquetReader(io.NewSectionReader(f, 0, size), file.WithReadProps(properties))
 	if err != nil {
 		return Damaged(err)
@@ -41,13 +46,19 @@ func withParquet(f store.Reader, size int64, use func(*file.Reader) error) (err 
 
 // Damaged explains an error from decoding Parquet.
 func Damaged(err error) error {
-	return fmt.Errorf("the Parquet file is cut short or damaged: %w", WithoutPath(err))
+	if strings.Contains(err.Error(), "exceeds configured limit") {
+		return errors.New("the Parquet file is damaged, or has a page of more than 512 MiB; write it with smaller pages")
+	}
+	return fmt.Errorf("the Parquet file is cut short or damaged: %w", err)
 }
 
 func (f *File) inspectParquet(in store.Reader) error {
 	f.Format = Parquet
 	return withParquet(in, f.Size, func(in *file.Reader) error {
 		f.columns = in.MetaData().Schema
+		if geo := in.MetaData().KeyValueMetadata().FindValue("geo"); geo != nil {
+			f.geo = *geo
+		}
 		for i := range f.columns.NumColumns() {
 			f.header = append(f.header, f.columns.Column(i).Path())
 		}
@@ -90,6 +101,11 @@ func (f *File) EachRowGroup(ctx context.Context, in store.Reader, sp Span, place
 			}
 		}
 		source.Expect(ranges...)
+		for i := 0; i < len(ranges) && sp.Bytes > 0; i++ {
+			if err := verifyPages(ctx, source, ranges[i]); err != nil {
+				return Damaged(err)
+			}
+		}
 		var first int64
 		for i := range int(sp.Hi) {
 			if i >= int(sp.Lo) {
@@ -115,6 +131,11 @@ func AppendLongDecimal(dst, v []byte, scale int) []byte {
 		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(v))))
 	}
 	return placePoint(n.Append(dst, 10), len(dst), scale)
+}
+
+// AppendDate spells a DATE.
+func AppendDate(dst []byte, days int32) []byte {
+	return time.Unix(86400*int64(days), 0).UTC().AppendFormat(dst, time.DateOnly)
 }
 
 // AppendUUID spells a UUID.

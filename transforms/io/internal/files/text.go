@@ -9,20 +9,24 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"regexp"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/transform"
 
 	"github.com/trackbeam/trackbeam/internal/csvscan"
 	"github.com/trackbeam/trackbeam/internal/progress"
 	"github.com/trackbeam/trackbeam/internal/store"
+	"github.com/trackbeam/trackbeam/internal/text"
 )
 
 func compressionOf(magic []byte) string {
 	switch {
 	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
 		return "gzip"
-	case bytes.HasPrefix(magic, []byte("\x28\xb5\x2f\xfd")):
+	case bytes.HasPrefix(magic, []byte("\x28\xb5\x2f\xfd")) || bytes.HasPrefix(magic[1:], []byte("\x2a\x4d\x18")): // or a skippable frame
 		return "zstd"
 	case bytes.HasPrefix(magic, []byte("BZh")) && (magic[4] == '1' || magic[4] == 0x17):
 		return "bzip2"
@@ -30,125 +34,194 @@ func compressionOf(magic []byte) string {
 	return ""
 }
 
-func decompress(r io.Reader, compression string, buffer int) (io.ReadCloser, error) {
-	switch compression {
-	case "gzip":
-		return gzip.NewReader(bufio.NewReaderSize(r, buffer))
-	case "zstd":
-		decoder, err := zstd.NewReader(bufio.NewReaderSize(r, buffer), zstd.WithDecoderConcurrency(1))
-		if err != nil {
-			return nil, err
-		}
-		return decoder.IOReadCloser(), nil
-	case "bzip2":
-		return io.NopCloser(bzip2.NewReader(r)), nil
-	}
-	return io.NopCloser(r), nil
-}
-
-// damaged explains an error that came while decompressing.
-func (f *File) damaged(err error) error {
-	if err == nil || f.Compression == "" || errors.Is(err, csvscan.ErrLongLine) {
-		return WithoutPath(err)
-	}
-	return fmt.Errorf("the %s stream is cut short or damaged: %w", f.Compression, WithoutPath(err))
-}
-
-// headerLine returns the first line that is not empty, with its line end, and its offset.
-func headerLine(r *bufio.Reader) (line []byte, offset int64, err error) {
-	if mark, _ := r.Peek(3); string(mark) == "\ufeff" {
-		_, _ = r.Discard(3) // Peek has them
-		offset = 3
-	}
-	for quoted := false; len(line) <= csvscan.MaxLine; {
-		b, err := r.ReadByte()
-		if errors.Is(err, io.EOF) {
-			return line, offset, nil
-		} else if err != nil {
-			return nil, 0, err
-		}
-		if quoted = quoted != (b == '"'); b != '\n' && b != '\r' || quoted && len(line) < csvscan.MaxMultiline {
-			line = append(line, b)
-		} else if len(bytes.Trim(line, " \t")) == 0 {
-			offset, line = offset+int64(len(line))+1, line[:0]
-		} else if next, _ := r.Peek(2); b == '\r' && bytes.HasPrefix(bytes.TrimPrefix(next, []byte("\r")), []byte("\n")) {
-			line = append(line, b)
-		} else {
-			return append(line, b), offset, nil
-		}
-	}
-	return nil, 0, csvscan.ErrLongLine
-}
-
-func (f *File) inspectText(in io.Reader) error {
-	plain, err := decompress(in, f.Compression, 4096)
-	if err != nil {
-		return f.damaged(err)
-	}
-	defer plain.Close()
-	line, offset, err := headerLine(bufio.NewReader(plain))
-	switch {
-	case err != nil:
-		return f.damaged(err)
-	case len(bytes.TrimSpace(line)) == 0 && !bytes.ContainsAny(line, "\r\n"):
-		f.Format = Empty
-		return nil
-	case bytes.HasPrefix(line, []byte("\xff\xfe")) || bytes.HasPrefix(line, []byte("\xfe\xff")):
-		return errors.New("is UTF-16; save it as UTF-8")
-	case bytes.HasPrefix(line, []byte("PK\x03\x04")):
-		return errors.New("is a zip archive or a workbook; unpack it, or save it as CSV")
-	case bytes.IndexByte(line, 0) >= 0 || bytes.HasPrefix(line, []byte("PAR1")) || bytes.ContainsAny(line[:1], "{<"):
-		return errors.New("is neither Parquet nor CSV, plain or in gzip, zstd or bzip2")
-	}
-	l := &f.Dialect
-	if f.Format, l.Newline = CSV, line[len(line)-1]; l.Newline != '\r' {
-		l.Newline = '\n'
-	}
-	for _, delimiter := range []byte(",;\t|") {
-		cells, length := csvscan.Dialect{Delimiter: delimiter, Newline: l.Newline}.First(append(line, l.Newline))
-		if len(cells) > len(f.header) {
-			f.header, l.Delimiter, l.Columns, f.FirstRecord = cells, delimiter, len(cells), offset+int64(min(length, len(line)))
-		}
-	}
-	if f.header == nil {
-		return errors.New("the quotes in its header do not pair up")
+// CheckEncoding refuses a name that is no text encoding's.
+func CheckEncoding(name string) error {
+	if _, err := htmlindex.Get(name); err != nil && name != "" {
+		return fmt.Errorf("unknown encoding %q: give --encoding a name such as windows-1252, big5, gbk, shift_jis or utf-16le", name)
 	}
 	return nil
 }
 
+// withText passes use the file's text in UTF-8.
+func (f *File) withText(r io.Reader, buffer int, use func(io.Reader) error) (err error) {
+	switch f.Compression {
+	case "gzip":
+		r, err = gzip.NewReader(bufio.NewReaderSize(r, buffer))
+	case "zstd":
+		decoder, _ := zstd.NewReader(bufio.NewReaderSize(r, buffer), zstd.WithDecoderConcurrency(1)) // fails only on a bad option
+		defer decoder.Close()
+		r = decoder
+	case "bzip2":
+		r = bzip2.NewReader(r)
+	}
+	if err != nil {
+		return f.damaged(err)
+	}
+	if f.Compression != "" {
+		r = explained{r, f}
+	}
+	if encoding, err := htmlindex.Get(f.Encoding); err == nil {
+		r = transform.NewReader(r, encoding.NewDecoder())
+	}
+	return use(r)
+}
+
+func (f *File) damaged(err error) error {
+	return fmt.Errorf("the %s stream is cut short or damaged: %w", f.Compression, err)
+}
+
+// explained names the errors of a decompressor.
+type explained struct {
+	io.Reader
+	file *File
+}
+
+func (e explained) Read(p []byte) (int, error) {
+	n, err := e.Reader.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = e.file.damaged(err)
+	}
+	return n, err
+}
+
+// head returns whole lines from the top of the text: enough for titles, a header and some rows.
+func (f *File) head(in store.Reader, least int64) (head []byte, err error) {
+	err = f.withText(io.NewSectionReader(in, 0, f.Size), 4096, func(r io.Reader) error {
+		var buf bytes.Buffer
+		for size := least; ; size = min(4*size, csvscan.MaxLine+1) {
+			_, err := io.CopyN(&buf, r, size-int64(buf.Len()))
+			if head = buf.Bytes(); err != nil {
+				return unlessEOF(err)
+			}
+			lines := max(bytes.Count(head, []byte("\n")), bytes.Count(head, []byte("\r")))
+			if lines > mostTitleLines+5 || size > csvscan.MaxLine || size >= csvscan.MaxMultiline && (lines > 1 || isXML(head)) {
+				if end := bytes.LastIndexAny(head, "\r\n"); end >= 0 && !isXML(head) {
+					head = head[:end+1]
+				} else if !isXML(head) && bytes.IndexByte(head, 0) < 0 {
+					return csvscan.ErrLongLine
+				}
+				return nil
+			}
+		}
+	})
+	return head, err
+}
+
+func unlessEOF(err error) error {
+	if err == io.EOF { //nolint:errorlint // one that a decompressor has wrapped is damage
+		return nil
+	}
+	return err
+}
+
+const byteOrderMark = "\ufeff"
+
+func firstBytes(head []byte) []byte { return bytes.TrimLeft(head, byteOrderMark+" \t\r\n") }
+
+// startsJSON matches any comment lines, and then an object or a list of them.
+var startsJSON = regexp.MustCompile(`^((?:\s*(?:#|//).*\n)*)\s*\[?\s*\{`)
+
+func isXML(head []byte) bool {
+	return bytes.HasPrefix(firstBytes(head), []byte("<?xml")) || bytes.HasPrefix(firstBytes(head), []byte("<gpx")) || bytes.HasPrefix(firstBytes(head), []byte("<!"))
+}
+
+func (f *File) inspectText(in store.Reader, o *Options) error {
+	const usualHead = 8 << 10
+	head, err := f.head(in, usualHead)
+	switch {
+	case bytes.HasPrefix(head, []byte("\xff\xfe")):
+		f.Encoding = "utf-16le"
+	case bytes.HasPrefix(head, []byte("\xfe\xff")):
+		f.Encoding = "utf-16be"
+	case !bytes.HasPrefix(head, []byte(byteOrderMark)) && o.Encoding != "":
+		encoding, _ := htmlindex.Get(o.Encoding)
+		if name, _ := htmlindex.Name(encoding); name != "utf-8" {
+			f.Encoding = name
+		}
+	}
+	if f.Encoding != "" {
+		head, err = f.head(in, usualHead)
+	}
+	first, at := firstBytes(head), len(head)-len(bytes.TrimLeft(head, byteOrderMark))
+	line, _, _ := bytes.Cut(first, []byte("\n"))
+	switch {
+	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
+		return errors.New("is a zip archive or a workbook; unpack it, or save it as CSV")
+	case err != nil:
+		return err
+	case len(line) > 3 && (line[0] == 0) != (line[1] == 0) && (line[0] == 0) == (line[2] == 0) && (line[1] == 0) == (line[3] == 0) && f.Encoding == "":
+		return errors.New("looks like UTF-16 without a byte-order mark; give --encoding utf-16le or utf-16be")
+	case bytes.IndexByte(line, 0) >= 0 || bytes.HasPrefix(head, []byte("PAR1")):
+		return errors.New("is not Parquet, nor CSV, JSON Lines or GPX that is plain or in gzip, zstd or bzip2")
+	case isXML(head):
+		return f.inspectGPX(head)
+	case startsJSON.Match(head[at:]):
+		at += len(startsJSON.FindSubmatch(head[at:])[1])
+		if head, err = f.head(in, csvscan.MaxMultiline); err != nil {
+			return err
+		}
+		return f.inspectJSON(head, at)
+	}
+	return f.inspectCSV(head, at, o)
+}
+
+// Records are a batch of rows of a text file, with the columns that were asked for. csvscan.Scanner says what each
+// method gives.
+type Records interface {
+	Len() int
+	Column(i int) text.Cells
+	Unreadable() []int
+	Suspect() []int
+	Line(i int) ([]byte, int64)
+}
+
+// A Scanner is memory for Scan to reuse. The zero value is ready to use.
+type Scanner struct {
+	csv   csvscan.Scanner
+	table table
+}
+
 // Scan calls do for each batch of the records of a span, of which it reads the columns at the given places.
 // A span without Bytes is one of which only the top is wanted.
-func (f *File) Scan(ctx context.Context, in store.Reader, sp Span, s *csvscan.Scanner, places []int, do func() error) error {
-	if f.Compression == "" {
-		const overrun = 128 << 10
-		if sp.Bytes > 0 {
-			in.Expect(store.Range{Lo: sp.Lo - csvscan.MaxMultiline - 1, Hi: sp.Hi + overrun})
+func (f *File) Scan(ctx context.Context, in store.Reader, sp Span, s *Scanner, places []int, do func(Records) error) error {
+	s.table.reset(len(places), do)
+	scan := func(r io.Reader, start, end int64) error {
+		switch f.Format {
+		case JSONLines:
+			return f.scanJSON(r, start, end, &s.table, places)
+		case GPX:
+			return f.scanGPX(r, &s.table, places)
 		}
-		start, err := s.Sync(in, f.Dialect, f.FirstRecord, sp.Lo, f.Size)
-		if err != nil {
-			return WithoutPath(err)
+		for s.csv.Reset(r, f.Dialect, places, start, end); s.csv.Scan(); {
+			if err := do(&s.csv); err != nil {
+				return err
+			}
 		}
-		s.Reset(reporter{io.NewSectionReader(in, start, f.Size-start), ctx}, f.Dialect, places, start, sp.Hi)
-	} else {
+		return s.csv.Err()
+	}
+	if f.IsStream() {
 		if sp.Bytes > 0 {
 			in.Expect(store.Range{Hi: f.Size})
 		}
-		plain, err := decompress(reporter{io.NewSectionReader(in, 0, f.Size), ctx}, f.Compression, 64<<10)
-		if err != nil {
-			return f.damaged(err)
-		}
-		defer plain.Close()
-		if _, err = io.CopyN(io.Discard, plain, f.FirstRecord); err != nil {
-			return f.damaged(err)
-		}
-		s.Reset(plain, f.Dialect, places, f.FirstRecord, math.MaxInt64)
+		return f.withText(reporter{io.NewSectionReader(in, 0, f.Size), ctx}, 64<<10, func(r io.Reader) error {
+			if _, err := io.CopyN(io.Discard, r, f.FirstRecord); err != nil {
+				return err
+			}
+			return scan(r, f.FirstRecord, math.MaxInt64)
+		})
 	}
-	for s.Scan() {
-		if err := do(); err != nil {
+	const overrun = 128 << 10
+	if sp.Bytes > 0 {
+		in.Expect(store.Range{Lo: sp.Lo - csvscan.MaxMultiline - 1, Hi: sp.Hi + overrun})
+	}
+	start, err := max(sp.Lo-1, f.FirstRecord), error(nil) // in JSON Lines, within the line before
+	if f.Format == CSV {
+		if start, err = s.csv.Sync(in, f.Dialect, f.FirstRecord, sp.Lo, f.Size); err != nil {
 			return err
 		}
 	}
-	return f.damaged(s.Err())
+	s.table.skipLine = sp.Lo > f.FirstRecord
+	return scan(reporter{io.NewSectionReader(in, start, f.Size-start), ctx}, start, sp.Hi)
 }
 
 // A reporter reports progress through a file.

@@ -1,0 +1,114 @@
+package fixio
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/trackbeam/trackbeam/internal/parse"
+	"github.com/trackbeam/trackbeam/internal/text"
+)
+
+// decoded is a batch of rows as each format delivers it.
+type decoded struct {
+	file               *File
+	idTexts, cityTexts text.Dictionary
+	generation         int // of the dictionaries
+
+	ids, cities       []uint32 // codes in the dictionaries
+	times             []int64
+	lats, lons        []float64
+	local, unreadable []bool
+
+	timeReader                   parse.TimeReader
+	dateCells, timeCells, joined text.Cells // the second has no spans if the times did not come as text
+}
+
+// begin readies the batch for n rows, and fills the columns that the file lacks.
+func (d *decoded) begin(n int) {
+	d.ids, d.cities, d.times, d.local = resize(d.ids, n), resize(d.cities, n), resize(d.times, n), resize(d.local, n)
+	d.lats, d.lons, d.unreadable, d.timeCells = resize(d.lats, n), resize(d.lons, n), resize(d.unreadable, n), text.Cells{}
+	clear(d.unreadable)
+	if d.file.Layout.Places[idRole] < 0 {
+		fill(d.ids, d.idTexts.Code([]byte(d.file.ID)))
+	}
+	if d.file.Layout.Places[cityRole] < 0 {
+		fill(d.cities, d.cityTexts.Code([]byte(d.file.City)))
+	}
+}
+
+func fill[T any](s []T, value T) {
+	for i := range s {
+		s[i] = value
+	}
+}
+
+func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
+
+// parseCells decodes the column of a role from text. The roles come in their order.
+func (d *decoded) parseCells(r role, cells text.Cells) {
+	switch r {
+	case idRole:
+		d.idTexts.Codes(cells, d.ids)
+	case cityRole:
+		d.cityTexts.Codes(cells, d.cities)
+	case dateRole:
+		d.dateCells = cells
+	case timeRole:
+		if d.timeCells = cells; d.file.Layout.Places[dateRole] >= 0 {
+			d.timeCells = d.join(d.dateCells, cells)
+		}
+		d.timeReader.Read(d.file.Layout.Time, d.timeCells, d.times, d.local, d.unreadable)
+	case latRole:
+		parse.NorthSouth.Degrees(cells, d.lats, d.unreadable)
+	case lonRole:
+		parse.EastWest.Degrees(cells, d.lons, d.unreadable)
+	case northRole:
+		takeSides(parse.NorthSouth, cells, d.lats)
+	default:
+		takeSides(parse.EastWest, cells, d.lons)
+	}
+}
+
+// join writes each date and clock as one cell, which is empty if either is missing.
+func (d *decoded) join(dates, clocks text.Cells) text.Cells {
+	buf, spans := d.joined.Buf[:0], d.joined.Spans[:0]
+	for row := range dates.Spans {
+		date, clock, lo := bytes.TrimSpace(dates.At(row)), bytes.TrimSpace(clocks.At(row)), len(buf)
+		if n := len(date) - len(" 00:00:00"); n > 0 && string(date[n+1:]) == "00:00:00" { // as programs without a type for dates write one
+			date = date[:n]
+		}
+		if !parse.IsNull(date) && !parse.IsNull(clock) {
+			buf = append(append(buf, date...), ' ')
+			if whole := len(clock) - len(bytes.TrimLeft(clock, "0123456789")); d.file.Layout.PadClock && whole < 6 {
+				buf = append(buf, "000000"[whole:]...)
+			}
+			buf = append(buf, clock...)
+		}
+		spans = append(spans, text.Span{Lo: uint32(lo), Hi: uint32(len(buf))})
+	}
+	d.joined = text.Cells{Buf: slices.Grow(buf, text.Padding), Spans: spans}
+	return d.joined
+}
+
+// takeSides applies a column of hemispheres.
+func takeSides(axis parse.Hemispheres, letters text.Cells, degrees []float64) {
+	for row := range letters.Spans {
+		if letter := bytes.TrimSpace(letters.At(row)); len(letter) > 0 && axis.Side(letter[0]) < 0 && degrees[row] > 0 {
+			degrees[row] = -degrees[row]
+		}
+	}
+}
+
+func (d *decoded) degrees(r role) []float64 {
+	if r == latRole {
+		return d.lats
+	}
+	return d.lons
+}
+
+func (d *decoded) timeText(from origin, row int) string {
+	if len(d.timeCells.Spans) > 0 {
+		return string(d.timeCells.At(row))
+	}
+	return from.cell(timeRole, row)
+}

@@ -1,0 +1,97 @@
+package files
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"golang.org/x/text/encoding/htmlindex"
+
+	"github.com/trackbeam/trackbeam/internal/csvscan"
+)
+
+// The columns of a GPX file.
+const (
+	gpxTime = iota
+	gpxLat
+	gpxLon
+	gpxTrack
+	gpxColumns
+)
+
+func (f *File) inspectGPX(head []byte) error {
+	if !bytes.Contains(head, []byte("<gpx")) && !bytes.Contains(head, []byte(":gpx")) {
+		return errors.New("is XML or HTML, but not GPX")
+	}
+	f.Format, f.header = GPX, []string{gpxTime: "time", gpxLat: "lat", gpxLon: "lon", gpxTrack: "track"}
+	return nil
+}
+
+// scanGPX reads the points of tracks. Waypoints and routes are plans and marks, not fixes.
+func (f *File) scanGPX(r io.Reader, t *table, places []int) error {
+	const deepest = 100
+	token := &io.LimitedReader{R: r} // which bounds what the decoder holds
+	decoder := xml.NewDecoder(bufio.NewReaderSize(token, 32<<10))
+	decoder.CharsetReader = func(name string, r io.Reader) (io.Reader, error) {
+		encoding, err := htmlindex.Get(name)
+		if err != nil || f.Encoding != "" {
+			return r, err
+		}
+		return encoding.NewDecoder().Reader(r), nil
+	}
+	var cells [gpxColumns][]byte
+	var open []string
+	var offset int64
+	within := func(names ...string) bool { return len(open) == 1+len(names) && slices.Equal(open[1:], names) }
+	for ended := false; ; {
+		token.N = csvscan.MaxLine
+		before := decoder.InputOffset()
+		next, err := decoder.Token()
+		switch {
+		case token.N == 0 || len(open) > deepest:
+			return errors.New("has an XML element of more than 4 MiB, or more than 100 within each other")
+		case errors.Is(err, io.EOF) && ended:
+			return t.flush()
+		case err != nil:
+			return fmt.Errorf("the GPX file is cut short or damaged: %w", err)
+		}
+		switch next := next.(type) {
+		case xml.StartElement:
+			if open = append(open, next.Name.Local); within("trk") {
+				cells[gpxTrack] = nil
+			} else if within("trk", "trkseg", "trkpt") {
+				cells[gpxTime], cells[gpxLat], cells[gpxLon], offset = cells[gpxTime][:0], attribute(next, "lat"), attribute(next, "lon"), before
+			}
+		case xml.CharData:
+			if within("trk", "name") && len(cells[gpxTrack]) < csvscan.MaxLine {
+				cells[gpxTrack] = append(cells[gpxTrack], next...)
+			} else if within("trk", "trkseg", "trkpt", "time") && len(cells[gpxTime]) < csvscan.MaxLine {
+				cells[gpxTime] = append(cells[gpxTime], next...)
+			}
+		case xml.EndElement:
+			if within("trk", "trkseg", "trkpt") {
+				for i, place := range places {
+					t.addCell(i, cells[place])
+				}
+				if err := t.endRow(bytes.Join(cells[:gpxTrack], []byte(",")), offset, true); err != nil {
+					return err
+				}
+			}
+			open = open[:len(open)-1]
+			ended = len(open) == 0
+		}
+	}
+}
+
+func attribute(element xml.StartElement, name string) []byte {
+	for _, a := range element.Attr {
+		if a.Name.Local == name {
+			return []byte(a.Value)
+		}
+	}
+	return nil
+}
