@@ -105,12 +105,13 @@ func TestAsyncJobNeedsNoLauncher(t *testing.T) {
 
 func TestFailedJobSaysWhy(t *testing.T) {
 	folder := fakecloud.GCS().Folder()
-	service, command, job := submitted(t, "run", "--input", write(t, folder+"/fixes.csv", read(t, sample)), "--output", folder+"/out", "--max-speed=5")
+	service, command, job := submitted(t, "run", "--input", write(t, folder+"/fixes.csv", read(t, sample)), "--output", folder+"/out")
+	write(t, folder+"/out/model.json", "mine") // which the last step finds
 	service.Finish(fakecloud.RunStaged(t, job, asMain+"=1"))
-	if _, stderr, code := command.wait(); code != failed || !strings.Contains(stderr, "raise --max-speed") || strings.Count(stderr, "\n") != 1 {
+	if _, stderr, code := command.wait(); code != failed || !strings.Contains(stderr, "model.json is in the way") || strings.Count(stderr, "\n") != 1 {
 		t.Errorf("exit %d with %s", code, stderr)
 	}
-	if left := must(store.List(t.Context(), folder+"/out")); len(left) > 0 {
+	if left := must(store.List(t.Context(), folder+"/out")); len(left) > 1 {
 		t.Errorf("left %v", left)
 	}
 }

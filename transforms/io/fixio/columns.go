@@ -294,7 +294,7 @@ func (f *File) recognise(r role, header []string, width int) error {
 		}
 	}
 	ranked := func(header []string, from, to int) []int {
-		return matching(header, func(i int, h string) bool {
+		return matching(header, func(i int, _ string) bool {
 			got := rankedAs[i]
 			return got.role == r && from <= got.rank && got.rank <= to && free(i)
 		})
