@@ -32,12 +32,13 @@ type account struct {
 	TotalKm        float64
 	Notes          []string
 	Skipped        map[string]string
+	Tables         map[string]int64
 	Made           time.Time
 }
 
 // audit returns the one *account of the run, or fails the pipeline if the input looks misread.
 func audit(s beam.Scope, source *fixio.Source, census, tally beam.PCollection, c *Config) beam.PCollection {
-	fn := &auditFn{MaxBad: c.MaxBad, MaxSpeed: c.Tracks.MaxSpeed}
+	fn := &auditFn{MaxBad: c.MaxBad, MaxSpeed: c.Tracks.MaxSpeed, Tables: c.extras()}
 	if i := slices.IndexFunc(source.Files, func(f fixio.File) bool { return f.Format != fixio.Empty }); i >= 0 {
 		fn.Columns = source.Files[i].Columns
 	}
@@ -49,6 +50,7 @@ func audit(s beam.Scope, source *fixio.Source, census, tally beam.PCollection, c
 type auditFn struct {
 	MaxBad, MaxSpeed float64
 	Columns          fixio.Columns // of the first file
+	Tables           []string
 }
 
 func (fn *auditFn) ProcessElement(ctx context.Context, _ []byte, census *fixio.Census, tallies func(**geo.Tally) bool) (*account, error) {
@@ -66,7 +68,9 @@ func (fn *auditFn) ProcessElement(ctx context.Context, _ []byte, census *fixio.C
 	if err := cmp.Or(result.Whole("chunks left unread", census.Unread, 0), result.Whole("rows accounted for", rows.Kept+rows.Filled+rows.TotalRejected(), rows.Read)); err != nil {
 		return nil, err
 	}
-	return &account{rows, t.IDs, t.Teleports, t.Km(), doubts(census), census.Skipped, time.Now()}, fault.Report(ctx, cmp.Or(fn.checkFiles(census), fn.checkTracks(rows, t)))
+	tables := map[string]int64{"stops": t.Stops, "trips": t.Trips, "hotspots": t.HotSpots}
+	maps.DeleteFunc(tables, func(name string, _ int64) bool { return !slices.Contains(fn.Tables, name) })
+	return &account{rows, t.IDs, t.Teleports, t.Km(), doubts(census), census.Skipped, tables, time.Now()}, fault.Report(ctx, cmp.Or(fn.checkFiles(census), fn.checkTracks(rows, t)))
 }
 
 // doubts describes what was read as the CSV standard says, but may not be what the file's writer meant.

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
+	"github.com/trackbeam/trackbeam/internal/outdir"
 	"github.com/trackbeam/trackbeam/internal/store"
 	"github.com/trackbeam/trackbeam/pipeline/internal/result"
 	"github.com/trackbeam/trackbeam/transforms/geo"
@@ -27,14 +29,18 @@ type Config struct {
 	KmWeight, StuckWeight float64 // final_score = total_km × KmWeight − stuck_count × StuckWeight
 	StationaryWithin      float64 // metres; a row whose fixes fit a box with this diagonal is not clustered
 
+	// Features are the columns of the matrix to cluster on; if nil, a saved model's, or total_km, average_speed and stuck_count.
+	Features []string
 	// Clusters steers K-Means. Its Features, Skip, OrderBy and MostRows are the job's to set.
 	Clusters kmeans.Params
 	Model    string // a model.json to assign with, instead of fitting
 
-	Output    string // a folder, local or in a store whose package is imported; if empty, nothing is written
-	Format    tableio.Format
-	Fixes     bool // also list every kept or filled fix
-	Overwrite bool
+	Output                 string // a folder, local or in a store whose package is imported; if empty, nothing is written
+	Format                 tableio.Format
+	Fixes                  bool // also list every kept or filled fix
+	Stops, Trips, HotSpots bool // also make those tables
+	Report                 bool // write report.html
+	Overwrite              bool
 
 	Stage Stage
 	// Memory is the bytes that Job.Run keeps to on the direct runner, by putting rows on disk. 0 means half of what the
@@ -49,20 +55,49 @@ func DefaultConfig(inputs ...string) Config {
 	return Config{
 		Source: fixio.Params{Inputs: inputs}, Tracks: geo.DefaultParams(), MaxBad: 0.1,
 		KmWeight: 100, StuckWeight: 20, StationaryWithin: 100,
-		Clusters: clusters, Format: tableio.Parquet,
+		Clusters: clusters, Format: tableio.Parquet, Report: true,
 	}
 }
 
 // exactValues keeps the fit on one worker to about 150 MB, which a small allowance of memory has room for.
 const exactValues = 1 << 23
 
-var features = []string{"total_km", "average_speed", "stuck_count"}
+var (
+	usualFeatures = []string{"total_km", "average_speed", "stuck_count"}
+	allFeatures   = slices.Concat(usualFeatures, []string{"total_records", "teleport_count", "final_score", "stopped_seconds", "moving_speed"})
+)
 
-const speedFeature = 1
+func (c *Config) features() []string {
+	if c.Features == nil {
+		return usualFeatures
+	}
+	return c.Features
+}
+
+func checkFeatures(features []string) error {
+	for i, name := range features {
+		if !slices.Contains(allFeatures, name) || slices.Contains(features[:i], name) {
+			return fmt.Errorf("cannot cluster on %q: the features are %s, each at most once", name, strings.Join(allFeatures, ", "))
+		}
+	}
+	return nil
+}
+
+// extras returns the parts of the result that not every run writes.
+func (c *Config) extras() (names []string) {
+	for name, wanted := range map[string]bool{"stops": c.Stops, "trips": c.Trips, "hotspots": c.HotSpots, outdir.Report: c.Report && c.Stage != MatrixStage} {
+		if wanted || c.Stage == LabelStage && name != outdir.Report {
+			names = append(names, name)
+		}
+	}
+	return names
+}
 
 func (c *Config) clusterParams() kmeans.Params {
 	p := c.Clusters
-	p.Features, p.Skip, p.OrderBy = features, stationaryColumn, features[speedFeature]
+	if p.Features, p.Skip, p.OrderBy = c.features(), skipField.Name, ""; speedFeature(p.Features) >= 0 {
+		p.OrderBy = p.Features[speedFeature(p.Features)]
+	}
 	return p
 }
 
@@ -80,12 +115,13 @@ func (c *Config) Validate() error {
 	case !finite(c.StationaryWithin) || c.StationaryWithin < 0:
 		own = fmt.Errorf("StationaryWithin is %v; it must be a finite number of metres, 0 or more", c.StationaryWithin)
 	}
-	return cmp.Or(c.Source.Validate(), c.Tracks.Validate(), own, store.Check(c.Output), result.CheckMemory(c.Memory), c.validateStage(), c.clusterParams().Validate(), c.Format.Validate())
+	return cmp.Or(c.Source.Validate(), c.Tracks.Validate(), own, store.Check(c.Output), result.CheckMemory(c.Memory), c.validateStage(), checkFeatures(c.Features), c.clusterParams().Validate(), c.Format.Validate())
 }
 
 // savedModel returns nil if the job is to fit its own.
 func (c *Config) savedModel(ctx context.Context) (*kmeans.Model, error) {
 	if c.Stage == MatrixStage { // one without clusters
+		features := c.features()
 		zeros := make([]float64, len(features))
 		return &kmeans.Model{FormatVersion: kmeans.FormatVersion, Features: features, Scaling: kmeans.Scaling{Mean: zeros, Deviation: zeros}}, nil
 	}
@@ -96,13 +132,14 @@ func (c *Config) savedModel(ctx context.Context) (*kmeans.Model, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case !slices.Equal(model.Features, features):
-		err = fmt.Errorf("the model is of %q, and this job clusters on %q", model.Features, features)
+	case checkFeatures(model.Features) != nil || c.Features != nil && !slices.Equal(model.Features, c.Features):
+		err = fmt.Errorf("the model is of %q, and this job clusters on %q", model.Features, c.features())
 	case len(model.Labels) == 0:
 		err = errors.New("the model has no labelled clusters")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.Model, err)
 	}
+	c.Features = model.Features
 	return model, nil
 }

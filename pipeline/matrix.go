@@ -5,42 +5,38 @@ import (
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
-	"github.com/trackbeam/trackbeam/internal/tally"
-	"github.com/trackbeam/trackbeam/internal/wire"
 	"github.com/trackbeam/trackbeam/pipeline/internal/result"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
-	"github.com/trackbeam/trackbeam/transforms/combine"
 	"github.com/trackbeam/trackbeam/transforms/geo"
-	"github.com/trackbeam/trackbeam/transforms/kmeans"
 )
-
-// The labels of matrix rows.
-const (
-	Congested  = "Risk: Congested"
-	Normal     = "Normal: Average"
-	Efficient  = "Good: Efficient"
-	Stationary = "Stationary"
-)
-
-const stationaryColumn = "stationary"
 
 var (
 	scoreField      = columnar.Field{Name: "final_score", Kind: columnar.Float64}
-	stationaryField = columnar.Field{Name: stationaryColumn, Kind: columnar.Bool}
+	stationaryField = columnar.Field{Name: "stationary", Kind: columnar.Bool}
+	skipField       = columnar.Field{Name: "skip", Kind: columnar.Bool} // stationary, or without a speed
 	labelField      = columnar.Field{Name: "label", Kind: columnar.String, Nullable: true}
 )
 
-// MatrixSchema returns the columns of the decision matrix.
+// MatrixSchema returns the columns of the decision matrix. With Config.Stops, or a feature that needs them,
+// stopped_seconds and moving_speed follow.
 func MatrixSchema() columnar.Schema {
 	totals := slices.DeleteFunc(geo.TotalsSchema(), func(f columnar.Field) bool { return f.Name == "extent_m" })
 	return append(totals, scoreField, columnar.Field{Name: "cluster", Kind: columnar.Int64, Nullable: true}, labelField)
 }
 
-type addMembersFn = tally.Fn[members, *members]
+func (c *Config) matrixSchema() columnar.Schema {
+	movement := geo.MovementSchema()
+	switch {
+	case c.Stage == MatrixStage:
+		return append(MatrixSchema(), movement...)
+	case c.Stops || slices.Contains(c.Features, movement[0].Name) || slices.Contains(c.Features, movement[1].Name):
+		return append(MatrixSchema(), movement[:2]...)
+	}
+	return MatrixSchema()
+}
 
 func init() {
-	wire.Register[members]()
-	for _, fn := range []any{&scoreFn{}, afterAudit, nameClusters, labelRows, &addMembersFn{}} {
+	for _, fn := range []any{&scoreFn{}, afterAudit, &selectFn{}} {
 		beam.RegisterDoFn(fn)
 	}
 }
@@ -63,73 +59,19 @@ func (fn *scoreFn) ProcessElement(b *columnar.Batch) *columnar.Batch {
 		scores[i] = float64(km*fn.KmWeight) - float64(float64(stuck[i])*fn.StuckWeight)
 		stationary[i] = extent[i] <= fn.StationaryWithin && !speed.IsNull(i)
 	}
-	return b.With(
-		columnar.Column{Field: scoreField, Floats: scores},
-		columnar.Column{Field: stationaryField, Bools: stationary},
-	)
+	return withStationary(b.With(columnar.Column{Field: scoreField, Floats: scores}), stationary)
 }
 
-// nameClusters calls a cluster congested or efficient only if its speed stands apart from its neighbour's.
-func nameClusters(fitted *kmeans.Model) *kmeans.Model {
-	m, k := *fitted, len(fitted.Means)
-	apart := func(slower int) bool { return m.Means[slower][speedFeature] < 0.9*m.Means[slower+1][speedFeature] }
-	m.Labels = slices.Repeat([]string{Normal}, k)
-	if k > 1 && apart(0) {
-		m.Labels[0] = Congested
+func withStationary(b *columnar.Batch, stationary []bool) *columnar.Batch {
+	skip := slices.Clone(stationary)
+	for i, null := range b.Column("average_speed").Nulls {
+		skip[i] = skip[i] || null
 	}
-	if k > 1 && apart(k-2) {
-		m.Labels[k-1] = Efficient
-	}
-	return &m
+	return b.With(columnar.Column{Field: stationaryField, Bools: stationary}, columnar.Column{Field: skipField, Bools: skip})
 }
 
-// members counts the rows of the matrix: those without a label, the stationary ones, and then each cluster's.
-type members struct {
-	Rows  []int64
-	Fixes int64
-}
+type selectFn struct{ Schema columnar.Schema }
 
-const (
-	unlabelled = iota
-	stationaryLabel
-	firstCluster
-)
-
-func (m *members) Add(o *members) {
-	*m = members{tally.AddEach(m.Rows, o.Rows), m.Fixes + o.Fixes}
-}
-
-func label(s beam.Scope, assigned, model beam.PCollection) (matrix, counts beam.PCollection) {
-	s = s.Scope("Label")
-	matrix, counts = beam.ParDo2(s, labelRows, result.Within(s, assigned, "cluster"), beam.SideInput{Input: model})
-	return matrix, combine.Globally(s, &addMembersFn{}, counts, combine.Auto())
-}
-
-func labelRows(b *columnar.Batch, model *kmeans.Model, emit func(*columnar.Batch), count func(*members)) error {
-	labels := columnar.Column{
-		Field: labelField, Dictionary: true, Text: columnar.TextOf(append([]string{unlabelled: "", stationaryLabel: Stationary}, model.Labels...)...),
-		Codes: make([]uint32, b.Len()), Nulls: make([]bool, b.Len()),
-	}
-	rows, clusters := make([]int64, labels.Text.Len()), b.Column("cluster")
-	for i, stationary := range b.Column(stationaryColumn).Bools {
-		switch {
-		case stationary:
-			labels.Codes[i] = stationaryLabel
-		case clusters.IsNull(i):
-			labels.Nulls[i] = true
-		default:
-			labels.Codes[i] = firstCluster + uint32(clusters.Ints[i])
-		}
-		rows[labels.Codes[i]]++
-	}
-	var fixes int64
-	for _, records := range b.Column("total_records").Ints {
-		fixes += records
-	}
-	matrix, err := b.With(labels).Select(MatrixSchema())
-	if err == nil {
-		emit(matrix)
-		count(&members{rows, fixes})
-	}
-	return err
+func (fn *selectFn) ProcessElement(b *columnar.Batch) (*columnar.Batch, error) {
+	return b.Select(fn.Schema)
 }

@@ -5,6 +5,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -39,14 +40,14 @@ func NewContext(ctx context.Context, c Config) (*Job, error) {
 	j := &Job{config: c, started: time.Now()}
 	err := c.Validate()
 	if err == nil {
-		j.model, err = c.savedModel(ctx)
+		j.model, err = j.config.savedModel(ctx)
 	}
 	if err == nil && c.Output != "" {
 		c.Source.Exclude = c.Output
-		j.output, err = outdir.Prepare(ctx, c.Output, c.Overwrite)
+		j.output, err = outdir.Prepare(ctx, c.Output, c.Overwrite, c.extras()...)
 	}
 	if err == nil && c.Stage == LabelStage {
-		j.first, err = openFirstStage(ctx, &c)
+		j.first, err = openFirstStage(ctx, &j.config)
 	} else if err == nil {
 		j.Source, err = fixio.InspectContext(ctx, c.Source)
 	}
@@ -61,55 +62,70 @@ func (j *Job) ID() string { return j.output.Run }
 
 // Outputs are the job's results, in the global window.
 type Outputs struct {
-	Matrix   beam.PCollection // *columnar.Batch of MatrixSchema; a misread input fails the pipeline before any appears
-	Rejected beam.PCollection // *columnar.Batch of geo.RejectedSchema; not in LabelStage
-	Fixes    beam.PCollection // *columnar.Batch of geo.FixesSchema; empty without Config.Fixes, and not in LabelStage
-	Model    beam.PCollection // one *kmeans.Model
-	Summary  beam.PCollection // one *Summary, once the output folder holds the result
+	Matrix                 beam.PCollection // *columnar.Batch of MatrixSchema; a misread input fails the pipeline before any appears
+	Rejected               beam.PCollection // *columnar.Batch of geo.RejectedSchema; not in LabelStage
+	Fixes                  beam.PCollection // *columnar.Batch of geo.FixesSchema; empty without Config.Fixes, and not in LabelStage
+	Stops, Trips, HotSpots beam.PCollection // *columnar.Batch of their schemas in package geo; only if asked for, and not in LabelStage
+	Model                  beam.PCollection // one *kmeans.Model
+	Summary                beam.PCollection // one *Summary, once the output folder holds the result
 }
 
 // Expand adds the job to a pipeline as one composite transform.
 func (j *Job) Expand(s beam.Scope) (out Outputs) {
 	s = s.Scope("trackbeam")
 	params := j.config.clusterParams()
-	var account beam.PCollection
+	var account, digest beam.PCollection
 	if j.first != nil {
-		out.Matrix, account = j.first.read(s)
+		out.Matrix, account, digest = j.first.read(s)
 		params.MostRows = j.first.summary.MatrixRows
 	} else {
-		out, account = j.measure(s)
+		out, account, digest = j.measure(s)
 		params.MostRows = j.Source.MostRows()
 	}
 
 	// Rule 7 fits one model to the whole matrix, and labels each row.
 	clusters := kmeans.Cluster(s, out.Matrix, j.model, params)
-	if out.Model = clusters.Model; j.model == nil {
-		out.Model = beam.ParDo(s.Scope("NameClusters"), nameClusters, out.Model)
+	if out.Matrix, out.Model = clusters.Assigned, clusters.Model; j.model == nil {
+		out.Matrix, out.Model = name(s, out.Matrix, out.Model, params.Features)
 	}
 	var members beam.PCollection
-	out.Matrix, members = label(s, clusters.Assigned, out.Model)
-	out.Summary = j.publish(s, out, account, members, clusters.Usage)
+	out.Matrix, members = label(s, out.Matrix, out.Model)
+	out.Summary = j.publish(s, out, account, members, clusters.Usage, digest)
+	out.Matrix = beam.ParDo(s, &selectFn{j.config.matrixSchema()}, out.Matrix)
 	return out
 }
 
-// measure returns the tables, with a matrix that has no clusters yet, and the account of all rows.
-func (j *Job) measure(s beam.Scope) (out Outputs, account beam.PCollection) {
-	c := &j.config
+// measure returns the tables, with a matrix that has no clusters yet, the account of all rows, and digests for the report.
+func (j *Job) measure(s beam.Scope) (out Outputs, account, digest beam.PCollection) {
+	c, rules := &j.config, j.config.Tracks
+	want := geo.Tables{Fixes: c.Fixes, Stops: c.Stops, Trips: c.Trips, HotSpots: c.HotSpots, Movement: true, SketchOneIn: j.sketchOneIn()}
+	cities, zone := j.Source.Timezones()
+	want.CityZones, rules.Timezone = cities, cmp.Or(rules.Timezone, zone)
 
 	// Rule 1 rejects bad rows. Rules 2 to 6 order each id's fixes, clean them and add up their steps.
 	fixes := fixio.Read(s, j.Source)
-	tracks := geo.Summarize(s, fixes.Blocks, c.Tracks, c.Fixes, slices.Concat([]lag.Option{j.Source.Shuffle()}, c.Shuffle)...)
+	tracks := geo.Analyze(s, fixes.Blocks, rules, want, slices.Concat([]lag.Option{j.Source.Shuffle()}, c.Shuffle)...)
 	account = audit(s, j.Source, fixes.Census, tracks.Tally, c)
 
 	spell := func(name string, table beam.PCollection) beam.PCollection {
 		return fixio.SpellCities(s.Scope(name), table, fixes.Census)
 	}
-	totals := spell("Matrix", columnar.Rebatch(s, tracks.Totals, matrixBatches))
-	return Outputs{
-		Matrix:   score(s, totals, account, c),
+	out = Outputs{
+		Matrix:   score(s, spell("Matrix", columnar.Rebatch(s, tracks.Totals, matrixBatches)), account, c),
 		Rejected: beam.Flatten(s, fixes.Rejected, spell("Rejected", tracks.Rejected)),
 		Fixes:    spell("Fixes", tracks.Fixes),
-	}, account
+		HotSpots: tracks.HotSpots,
+	}
+	if c.Stops {
+		out.Stops = spell("Stops", tracks.Stops)
+	}
+	if c.Trips {
+		out.Trips = spell("Trips", tracks.Trips)
+	}
+	if want.SketchOneIn > 0 {
+		digest = beam.Flatten(s, beam.ParDo(s, digestSketch, tracks.Sketch), beam.ParDo(s, &digestFn{OfRejected: true}, out.Rejected))
+	}
+	return out, account, digest
 }
 
 // matrixBatches are large enough to hide Beam's cost for each, and small enough that there is one for every core.

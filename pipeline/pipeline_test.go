@@ -341,7 +341,7 @@ func TestEarlierResultIsReplacedOnlyByAWholeOne(t *testing.T) {
 		cancel()
 		_, interruption := run(cancelled, runner, good)
 		if refusal == nil || failure == nil || interruption == nil || !reflect.DeepEqual(must(pipeline.ReadSummary(c.Output)), first) ||
-			table[matrixRow](c.Output, "matrix")[0].ID != "old" || len(must(os.ReadDir(c.Output))) != 5 {
+			table[matrixRow](c.Output, "matrix")[0].ID != "old" || len(must(os.ReadDir(c.Output))) != 6 {
 			t.Fatalf("got %v, %v and %v, leaving %v", refusal, failure, interruption, must(os.ReadDir(c.Output)))
 		}
 
@@ -374,7 +374,10 @@ func TestFirstFormatStillOpens(t *testing.T) {
 	old := must(pipeline.ReadSummary("testdata/v1"))
 	c := pipeline.DefaultConfig("../examples/fixes.csv")
 	c.Model, c.Output = "testdata/v1/model.json", t.TempDir()
-	if got := must(must(pipeline.New(c)).Run(t.Context(), "direct")); len(old.Clusters) != 3 || !slices.Equal(got.Clusters, old.Clusters) {
+	if got := must(must(pipeline.New(c)).Run(t.Context(), "direct")); len(old.Clusters) != 3 || !slices.EqualFunc(got.Clusters, old.Clusters, func(a, b pipeline.Cluster) bool {
+		a.Movement = b.Movement // which that format lacks
+		return a == b
+	}) {
 		t.Errorf("got %+v, want %+v", got.Clusters, old.Clusters)
 	}
 	if !bytes.Equal(must(os.ReadFile(c.Model)), must(os.ReadFile(filepath.Join(c.Output, "model.json")))) {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph"
@@ -32,10 +33,11 @@ func TestMain(m *testing.M) {
 // everything returns all that a folder holds, but for what differs between runs. Hidden files count.
 func everything(folder string) string {
 	all := []string{string(must(os.ReadFile(filepath.Join(folder, "model.json"))))}
-	for _, table := range []string{"matrix", "rejected", "fixes", "clusters"} {
+	for _, table := range []string{"matrix", "rejected", "fixes", "clusters", "stops", "trips", "hotspots"} {
 		all = append(all, lines(folder, table)...)
 	}
-	s := must(pipeline.ReadSummary(folder))
+	page, _ := os.ReadFile(filepath.Join(folder, "report.html")) // which the cluster job has not
+	all, s := append(all, string(page)), must(pipeline.ReadSummary(folder))
 	must(0, fs.WalkDir(os.DirFS(folder), ".", func(path string, entry fs.DirEntry, err error) error {
 		if !entry.IsDir() && path != "summary.json" && !slices.Contains(s.Files, path) {
 			all = append(all, "a stray file: "+path)
@@ -50,6 +52,7 @@ func everything(folder string) string {
 func spread(t *testing.T) (c pipeline.Config, want string) {
 	c = configFor(t, tracktest.Fleet{IDs: 400, Fixes: 12_000, HotShare: 0.4, Dirt: 0.03, Seed: 5}.Generate())
 	c.Fixes, c.Source.ChunkBytes, c.Shuffle = true, 20_000, []lag.Option{lag.MaxGroupRows(2000)}
+	c.Stops, c.Trips, c.HotSpots, c.Tracks.StopDuration = true, true, true, time.Minute
 	c.Clusters.ExactValues, c.Clusters.DistributedRounds = 1, 1
 	must(run(t.Context(), "direct", c))
 	return c, everything(c.Output)

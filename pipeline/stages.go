@@ -2,19 +2,24 @@ package pipeline
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
 	"github.com/trackbeam/trackbeam/internal/outdir"
 	"github.com/trackbeam/trackbeam/internal/store"
+	"github.com/trackbeam/trackbeam/pipeline/internal/report"
 	"github.com/trackbeam/trackbeam/pipeline/internal/result"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
+	"github.com/trackbeam/trackbeam/transforms/geo"
 	"github.com/trackbeam/trackbeam/transforms/io/tableio"
 )
 
@@ -49,6 +54,7 @@ type firstStage struct {
 	folder  string
 	summary *Summary
 	matrix  *tableio.Source
+	digest  report.Digest
 	others  []store.Object // the files of the other tables, with paths within the folder
 }
 
@@ -56,6 +62,11 @@ type firstStage struct {
 type Handover struct {
 	Settings map[string]string `json:"settings"` // by flag
 	Sizes    map[string]int64  `json:"sizes"`    // by file
+
+	// For the report:
+	Digest      json.RawMessage `json:"digest"`
+	SketchOneIn uint64          `json:"sketch_one_in"`
+	Timezone    string          `json:"timezone"`
 }
 
 // matrixSettings returns the settings that only MatrixStage applies, by flag.
@@ -64,6 +75,8 @@ func (c *Config) matrixSettings() map[string]string {
 	for flag, value := range map[string]any{
 		"--max-speed": c.Tracks.MaxSpeed, "--max-gap": c.Tracks.MaxGap, "--stuck-within": c.Tracks.StuckWithin, "--fixes": c.Fixes,
 		"--km-weight": c.KmWeight, "--stuck-weight": c.StuckWeight, "--stationary-within": c.StationaryWithin,
+		"--stops": c.Stops, "--trips": c.Trips, "--hotspots": c.HotSpots, "--stop-radius": c.Tracks.StopRadius, "--stop-duration": c.Tracks.StopDuration,
+		"--geohash-length": c.Tracks.GeohashLength,
 	} {
 		settings[flag] = fmt.Sprint(value)
 	}
@@ -95,6 +108,13 @@ func openFirstStage(ctx context.Context, c *Config) (*firstStage, error) {
 			return nil, fmt.Errorf("%s is applied by --stage matrix, which had it as %s", flag, first)
 		}
 	}
+	settings := f.summary.Handover.Settings
+	c.Stops = settings["--stops"] == "true"
+	c.Tracks.StopRadius, _ = strconv.ParseFloat(settings["--stop-radius"], 64) // these two are only shown
+	c.Tracks.StopDuration, _ = time.ParseDuration(settings["--stop-duration"])
+	if err := json.Unmarshal(f.summary.Handover.Digest, &f.digest); err != nil {
+		return nil, fmt.Errorf("%s: %w", store.Join(f.folder, outdir.Summary), err)
+	}
 	var parts, columns, tables []string
 	for _, file := range slices.Sorted(slices.Values(f.summary.Files)) {
 		if path.Dir(file) != "." {
@@ -120,19 +140,19 @@ func openFirstStage(ctx context.Context, c *Config) (*firstStage, error) {
 			f.others = append(f.others, o)
 		}
 	}
-	for _, field := range MatrixSchema() {
+	for _, field := range append(MatrixSchema(), geo.MovementSchema()...) {
 		columns = append(columns, field.Name)
 	}
-	f.matrix, err = tableio.Inspect(ctx, tableio.SourceParams{Inputs: parts, Numbers: features, Others: columns})
+	f.matrix, err = tableio.Inspect(ctx, tableio.SourceParams{Inputs: parts, Numbers: usualFeatures, Others: columns})
 	return f, err
 }
 
 // read returns the matrix as rule 6 leaves it, and the first stage's account of it.
-func (f *firstStage) read(s beam.Scope) (matrix, of beam.PCollection) {
+func (f *firstStage) read(s beam.Scope) (matrix, of, digest beam.PCollection) {
 	s = s.Scope("ReadMatrix")
 	matrix, _ = tableio.Read(s, f.matrix) // the summary checks the rows by their fixes
-	of = beam.Create(s, &account{Rows: f.summary.Rows, IDs: f.summary.IDs, TotalKm: f.summary.TotalKm, Teleports: f.summary.Teleports, Notes: f.summary.Notes, Skipped: f.summary.Skipped})
-	return result.Within(s, beam.ParDo(s, unlabel, matrix)), of
+	of = beam.Create(s, &account{Rows: f.summary.Rows, IDs: f.summary.IDs, TotalKm: f.summary.TotalKm, Teleports: f.summary.Teleports, Notes: f.summary.Notes, Skipped: f.summary.Skipped, Tables: f.summary.Tables})
+	return result.Within(s, beam.ParDo(s, unlabel, matrix)), of, beam.Create(s, &f.digest)
 }
 
 // copyTables stages the first stage's other tables, and fails if they have changed since it was opened.
@@ -156,5 +176,5 @@ func unlabel(b *columnar.Batch) *columnar.Batch {
 	for i := range stationary {
 		stationary[i] = !labels.IsNull(i)
 	}
-	return b.With(columnar.Column{Field: stationaryField, Bools: stationary})
+	return withStationary(b, stationary)
 }

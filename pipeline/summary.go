@@ -22,6 +22,8 @@ type Summary struct {
 	IDs       int64   `json:"ids"`
 	TotalKm   float64 `json:"total_km"`
 	Teleports int64   `json:"teleports"`
+	Movement
+	Tables map[string]int64 `json:"table_rows,omitempty"` // of stops, trips and hotspots, if they were asked for
 
 	Columns []Layout          `json:"columns"`
 	Skipped map[string]string `json:"skipped_files,omitempty"` // why, by path
@@ -83,7 +85,8 @@ func (j *Job) Layouts() []Layout {
 	return layouts
 }
 
-// A Cluster is a centroid of the model, and how many matrix rows of this run are nearest to it.
+// A Cluster is a centroid of the model, and how many matrix rows of this run are nearest to it. A value that is
+// not a feature is the mean of those rows.
 type Cluster struct {
 	Cluster      int     `json:"cluster"`
 	Label        string  `json:"label"`
@@ -91,6 +94,14 @@ type Cluster struct {
 	TotalKm      float64 `json:"total_km"`
 	AverageSpeed float64 `json:"average_speed"`
 	StuckCount   float64 `json:"stuck_count"`
+	Movement
+}
+
+// Movement tells parking from slow driving.
+type Movement struct {
+	MovingSpeed   float64 `json:"moving_speed"`   // km/h outside stops and gaps
+	StoppedShare  float64 `json:"stopped_share"`  // of the time, without the gaps outside stops
+	MostlyStopped int64   `json:"mostly_stopped"` // matrix rows with over half of their time in stops
 }
 
 // Timings are in seconds, by the clocks of the launcher and the workers.

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trackbeam/trackbeam/pipeline/internal/report"
 	"github.com/trackbeam/trackbeam/transforms/geo"
 	"github.com/trackbeam/trackbeam/transforms/io/fixio"
 	"github.com/trackbeam/trackbeam/transforms/io/tableio"
@@ -27,12 +28,12 @@ func TestLostWorkIsNeverCommitted(t *testing.T) {
 		return errOf(new(auditFn).ProcessElement(t.Context(), nil, census, beamIterator[*geo.Tally]()))
 	}
 	commit := func(table *tableio.Table) error {
-		return errOf((&commitFn{Tables: []string{"matrix", "rejected"}}).ProcessElement(t.Context(), &Summary{MatrixRows: 5}, new(kmeans.Model), beamIterator(table)))
+		return errOf((&commitFn{Tables: []string{"matrix", "rejected"}}).ProcessElement(t.Context(), &Summary{MatrixRows: 5}, new(kmeans.Model), nil, beamIterator(table)))
 	}
 	for want, err := range map[string]error{
 		"1 chunks left unread":     audit(&fixio.Census{Unread: 1}),
 		"0 rows accounted for":     audit(&fixio.Census{Files: map[string]*fixio.FileCensus{"f": {Rows: 3}}}),
-		"2 fixes in the matrix":    errOf(new(summarizeFn).ProcessElement(nil, &account{Rows: Rows{Kept: 3}}, new(kmeans.Model), &members{Fixes: 2}, nil)),
+		"2 fixes in the matrix":    errOf(new(summarizeFn).ProcessElement(nil, &account{Rows: Rows{Kept: 3}}, new(kmeans.Model), &members{[]report.Totals{{Fixes: 2}}}, nil)),
 		"4 rows written to matrix": commit(&tableio.Table{Dir: "matrix", Rows: 4}),
 		"1 tables left unwritten":  commit(&tableio.Table{Dir: "matrix", Rows: 5}),
 	} {

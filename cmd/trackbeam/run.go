@@ -17,7 +17,12 @@ func runFlags(c *pipeline.Config) *options {
 	o.ruleFlags(c)
 	f := o.outputFlags(&c.Output, &c.Format, &c.Overwrite)
 	f.BoolVar(&c.Fixes, "fixes", false, "also write every kept or filled fix, with its step")
-	o.clusterFlags(&c.Clusters, &c.Model)
+	f.BoolVar(&c.Stops, "stops", false, "also write the stops, and add stopped_seconds and moving_speed to the matrix")
+	f.BoolVar(&c.Trips, "trips", false, "also write the trips between stops and gaps")
+	f.BoolVar(&c.HotSpots, "hotspots", false, "also write the traffic in each grid cell and hour of the day")
+	f.BoolVar(&c.Report, "report", c.Report, "write report.html")
+	f = o.clusterFlags(&c.Clusters, &c.Model)
+	f.Func("features", "the matrix columns to cluster on, by default total_km,average_speed,stuck_count (`A,B`)", appendNames(&c.Features))
 	f = o.machineFlags(&c.Memory)
 	f.StringVar((*string)(&c.Stage), "stage", "", "do only one half of the job: matrix, or labels on the output of that (`STAGE`)")
 	return o
@@ -44,7 +49,7 @@ func (o *options) sourceFlags(c *pipeline.Config) {
 		s.Timezone = strings.TrimPrefix(s.Timezone+","+zones, ",")
 		return nil
 	})
-	f.StringVar((*string)(&s.Coordinates), "coordinates", "", "degrees (the default), e7, e6, 0-360, ddmm or web-mercator (`FORM`)")
+	f.StringVar((*string)(&s.Coordinates), "coordinates", "", "degrees (the default), e7, e6, semicircles, 0-360, ddmm or web-mercator (`FORM`)")
 	f.Func("city-alias", "other names of a city; repeat for more (`NAME=A,B`)", func(text string) error {
 		name, list, ok := strings.Cut(text, "=")
 		if !ok {
@@ -66,6 +71,9 @@ func (o *options) ruleFlags(c *pipeline.Config) {
 	f.DurationVar(&c.Tracks.MaxGap, "max-gap", c.Tracks.MaxGap, "a longer step is a gap (`DURATION`)")
 	f.Float64Var(&c.Tracks.StuckWithin, "stuck-within", c.Tracks.StuckWithin, "a step of at most this length is stuck (`METRES`)")
 	f.Float64Var(&c.StationaryWithin, "stationary-within", c.StationaryWithin, "a track that fits a box with this diagonal is parked (`METRES`)")
+	f.Float64Var(&c.Tracks.StopRadius, "stop-radius", c.Tracks.StopRadius, "a vehicle that stays within this distance has stopped (`METRES`)")
+	f.DurationVar(&c.Tracks.StopDuration, "stop-duration", c.Tracks.StopDuration, "if it does so for this long (`DURATION`)")
+	f.IntVar(&c.Tracks.GeohashLength, "geohash-length", c.Tracks.GeohashLength, "of the cells of hot spots: 6 is about 1 km, and 7 about 150 m (`N`)")
 	f.Float64Var(&c.KmWeight, "km-weight", c.KmWeight, "what a kilometre adds to the score (`POINTS`)")
 	f.Float64Var(&c.StuckWeight, "stuck-weight", c.StuckWeight, "what a stuck step takes from it (`POINTS`)")
 }
@@ -75,6 +83,9 @@ func run(ctx context.Context, args []string) error {
 	o := runFlags(&config)
 	if err := o.parse(args, config.Validate); err != nil {
 		return err
+	}
+	if t := config.Tracks; t.StopRadius == 0 || t.StopDuration == 0 || t.GeohashLength == 0 { // which the library takes for the default
+		return misuse("--stop-radius, --stop-duration and --geohash-length must be above 0")
 	}
 	defer o.tidy()
 	if err := o.spool(ctx); err != nil {

@@ -73,7 +73,11 @@ func printRows(w io.Writer, s *pipeline.Summary) {
 
 func printSummary(w io.Writer, s *pipeline.Summary, output string) {
 	printRows(w, s)
-	fmt.Fprintf(w, "Matrix    %s, %s, %s km\n\n", plural(s.MatrixRows, "row"), plural(s.IDs, "id"), decimal(s.TotalKm, "#,###.###"))
+	fmt.Fprintf(w, "Matrix    %s, %s, %s km\n", plural(s.MatrixRows, "row"), plural(s.IDs, "id"), decimal(s.TotalKm, "#,###.###"))
+	for _, table := range slices.Sorted(maps.Keys(s.Tables)) {
+		fmt.Fprintf(w, "%-9s %s\n", strings.ToUpper(table[:1])+table[1:], plural(s.Tables[table], "row"))
+	}
+	fmt.Fprintln(w)
 	if s.Stage != pipeline.MatrixStage {
 		printClusters(w, s)
 	}
@@ -113,10 +117,11 @@ func printClusters(w io.Writer, s *pipeline.Summary) {
 	line := func(cluster, label string, rest ...string) {
 		fmt.Fprintf(table, "%s\t%-15s\t%s\t\n", cluster, label, strings.Join(rest, "\t"))
 	}
-	line("cluster", "label", "rows", "km/h", "km", "stuck")
+	line("cluster", "label", "rows", "km/h", "km", "stuck", "parked", "km/h moving")
 	for _, c := range s.Clusters[:min(len(s.Clusters), mostClusters)] {
 		const tenths = "#,###.#"
-		line(strconv.Itoa(c.Cluster), printable(c.Label), humanize.Comma(c.Rows), decimal(c.AverageSpeed, tenths), decimal(c.TotalKm, tenths), decimal(c.StuckCount, tenths))
+		line(strconv.Itoa(c.Cluster), printable(c.Label), humanize.Comma(c.Rows), decimal(c.AverageSpeed, tenths), decimal(c.TotalKm, tenths), decimal(c.StuckCount, tenths),
+			fmt.Sprintf("%.0f%%", 100*c.StoppedShare), decimal(c.MovingSpeed, tenths))
 	}
 	if len(s.Clusters) > mostClusters {
 		line("…", fmt.Sprintf("%d more", len(s.Clusters)-mostClusters), "")
@@ -128,7 +133,9 @@ func printClusters(w io.Writer, s *pipeline.Summary) {
 		line("-", "(no step)", humanize.Comma(s.Unlabelled))
 	}
 	table.Flush()
-	fmt.Fprintln(w)
+	if fmt.Fprintln(w); s.ParkingCaveat() != "" {
+		fmt.Fprintf(w, "%s\n--features moving_speed clusters on driving alone.\n", s.ParkingCaveat())
+	}
 }
 
 func decimal(x float64, format string) string { return humanize.FormatFloat(format, x) }

@@ -26,6 +26,9 @@ import (
 // and whose "run" is the Dir's.
 const Summary = "summary.json"
 
+// Report is the name of the report.
+const Report = "report.html"
+
 const (
 	model         = "model.json"
 	stagingPrefix = ".trackbeam-staging-"
@@ -34,9 +37,10 @@ const (
 )
 
 var (
-	tables   = []string{"matrix", "rejected", "fixes", "clusters"}
+	extras   = []string{"stops", "trips", "hotspots", Report} // names that are free unless a run needs them
+	tables   = []string{"matrix", "rejected", "fixes", "clusters", "stops", "trips", "hotspots"}
 	validRun = regexp.MustCompile(`^\w*$`)
-	owned    = regexp.MustCompile(`^((` + strings.Join(tables, "|") + `)/part-[^/\\]*|model\.json|summary\.json)$`)
+	owned    = regexp.MustCompile(`^((` + strings.Join(tables, "|") + `)/part-[^/\\]*|model\.json|summary\.json|report\.html)$`)
 )
 
 // Owns reports whether a slash-separated path below an output folder has a name that results use.
@@ -47,6 +51,7 @@ type Dir struct {
 	Path      string
 	Overwrite bool
 	Run       string // random
+	Extras    []string
 
 	isNew bool
 	found string // the run whose result was there at first
@@ -57,9 +62,10 @@ func (d Dir) at(name string) string { return store.Join(d.Path, name) }
 // Staged returns where the run writes a file or table of its result.
 func (d Dir) Staged(name string) string { return d.at(stagingPrefix + d.Run + "/" + name) }
 
-// Prepare checks that a result could be committed to path. It creates nothing.
-func Prepare(ctx context.Context, path string, overwrite bool) (Dir, error) {
-	d := Dir{Path: path, Overwrite: overwrite, Run: rand.Text()}
+// Prepare checks that a result could be committed to path. It creates nothing. Extras are those of stops, trips, hotspots
+// and the report that the result will have.
+func Prepare(ctx context.Context, path string, overwrite bool, extras ...string) (Dir, error) {
+	d := Dir{Path: path, Overwrite: overwrite, Run: rand.Text(), Extras: extras}
 	check := func(ctx context.Context) error {
 		old, err := d.earlier(ctx)
 		d.found = old.Run
@@ -156,14 +162,15 @@ func (d Dir) earlier(ctx context.Context) (listing, error) {
 		return old, err
 	}
 	present := map[string]bool{}
-	for _, name := range []string{Summary, model} {
+	for _, name := range []string{Summary, model, Report} {
 		if present[name], err = store.Exists(ctx, d.at(name)); err != nil {
 			return old, err
 		}
 	}
 	for _, table := range tables {
 		if info, err := os.Stat(d.at(table)); err == nil && !info.IsDir() && store.IsLocal(d.Path) {
-			return old, d.inTheWay(table)
+			present[table] = true
+			continue
 		}
 		parts, err := store.Names(ctx, d.at(table), "part-")
 		if err != nil {
@@ -178,7 +185,7 @@ func (d Dir) earlier(ctx context.Context) (listing, error) {
 		present[name] = false
 	}
 	for _, name := range slices.Sorted(maps.Keys(present)) {
-		if present[name] {
+		if top, _, _ := strings.Cut(name, "/"); present[name] && (!slices.Contains(extras, top) || slices.Contains(d.Extras, top)) {
 			return old, d.inTheWay(name)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math"
 	"strconv"
+	"time"
 )
 
 // nanosIn returns the length of a unit, or 0 for a Format that is none.
@@ -20,6 +21,18 @@ func nanosIn(format string) int64 {
 		return 1
 	}
 	return 0
+}
+
+// HasUnit reports whether the Format is that of numbers.
+func (s Style) HasUnit() bool { return s.Format == Serial || nanosIn(s.Format) > 0 }
+
+// SinceMidnight reads a number that is less than a day as the time on 1 January 1970.
+func (s Style) SinceMidnight(cell []byte) (time.Time, bool) {
+	m, ok := s.Time(cell)
+	if zero, _ := s.Whole(0); ok && m != missing {
+		return time.UnixMicro(m.Micros - zero.Micros).UTC(), uint64(m.Micros-zero.Micros) < day
+	}
+	return time.Time{}, false
 }
 
 // Whole reads a whole number as time since 1970. Without a Format, its size gives the unit: seconds below 1e11, then

@@ -24,6 +24,8 @@ type Cleaner struct {
 	outcome Outcome
 	blanks  []int
 	spikes  []int // indexes into the path
+	stops   []span
+	widened Path // of a time slice, with the fixes around it
 }
 
 // A Path is fixes with positions, in columns.
@@ -76,7 +78,7 @@ func (p *Path) measure(i int) {
 	}
 }
 
-// Clean applies rules 2 to 5 to rows that are in order. Around is zero unless they are a time slice.
+// Clean applies rules 2 to 5 to rows that are in order, and finds their stops. Around is zero unless they are a time slice.
 func (c *Cleaner) Clean(rows []Row, cities []string, around *Around) {
 	c.place(rows, around)
 	c.findSpikes()
@@ -96,6 +98,7 @@ func (c *Cleaner) Clean(rows []Row, cities []string, around *Around) {
 
 	c.fillCities(cities, around.City)
 	c.fillBlanks(rows)
+	c.findStops(around)
 }
 
 // place drops duplicates, sets blanks aside, and measures the path through the rest and its neighbours.

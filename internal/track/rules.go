@@ -6,6 +6,8 @@ type Rules struct {
 	MaxGap      int64   // microseconds
 	StuckWithin int64   // micrometres
 
+	StopRadius, StopDuration int64 // micrometres and microseconds; without a duration there are no stops
+
 	KeepDuplicates, KeepSpikes bool // switch a rule off, for those who run the rules one by one
 }
 

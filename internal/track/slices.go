@@ -18,10 +18,11 @@ type Around struct {
 	PlacedBefore, PlacedAfter *Fix   // the neighbours against which spikes are judged
 	KeptBefore, KeptAfter     *Fix   // the neighbours that steps join
 	City                      string // for fixes that come before the slice's first city
+	Before, After             []Fix  // the kept fixes that may share a stay with the slice's
 }
 
-// An Edge is all that the rest of a track may need to know of a time slice. Its size is fixed, however long a run of
-// spikes, blanks or missing cities may be.
+// An Edge is all that the rest of a track may need to know of a time slice. But for the fixes within StopDuration
+// of its ends, its size is fixed, however long a run of spikes, blanks or missing cities may be.
 type Edge struct {
 	Last   Fix // the last fix that is no duplicate of another in the slice
 	Placed []EdgeFix
@@ -46,7 +47,7 @@ func (c *Cleaner) Edge(rows []Row, cities []string) Edge {
 
 	// The first fix may turn out to be a duplicate, which leaves the second in doubt too.
 	const settled = 2
-	picks := []int{0, 1, settled, n - 2, n - 1}
+	picks := append(c.nearEnds(settled, n-2, isSpike), 0, 1, settled, n-2, n-1)
 	for _, wantCity := range []bool{false, true} {
 		fits := func(i int) bool { return (c.City[i] != 0 || !wantCity) && !isSpike(i) }
 		lo, hi := settled, n-2
@@ -96,6 +97,10 @@ func (r *Rules) Stitch(edges []Edge) []Around {
 		if city == "" && !placed[i].Spike {
 			city = placed[i].City
 		}
+	}
+
+	if r.StopDuration > 0 {
+		r.widen(around, placed, ends)
 	}
 
 	var nearest, kept *Fix

@@ -11,6 +11,8 @@ type Sums struct {
 	Fixes, Stuck, Teleports int64
 	Timed, Gaps             Step  // all steps but teleports
 	Min, Max                Point // the corners of the box around the fixes
+	Stopped                 Step  // the part of Timed that is in stops
+	StoppedGaps             int64 // the microseconds of Gaps that are
 }
 
 // Add adds o to s.
@@ -21,6 +23,7 @@ func (s *Sums) Add(o *Sums) {
 	case o.Fixes > 0:
 		s.Fixes, s.Stuck, s.Teleports = s.Fixes+o.Fixes, s.Stuck+o.Stuck, s.Teleports+o.Teleports
 		s.Timed, s.Gaps = s.Timed.add(o.Timed), s.Gaps.add(o.Gaps)
+		s.Stopped, s.StoppedGaps = s.Stopped.add(o.Stopped), s.StoppedGaps+o.StoppedGaps
 		s.Min = Point{min(s.Min.Lat, o.Min.Lat), min(s.Min.Lon, o.Min.Lon)}
 		s.Max = Point{max(s.Max.Lat, o.Max.Lat), max(s.Max.Lon, o.Max.Lon)}
 	}
@@ -52,6 +55,11 @@ func (s *Sums) AverageSpeed() (speed float64, known bool) {
 	return 0, false
 }
 
+// Moving returns the sum of the steps that are not gaps, teleports or in stops.
+func (s *Sums) Moving() Step {
+	return Step{s.Timed.Micrometres - s.Stopped.Micrometres, s.Timed.Micros - s.Stopped.Micros}
+}
+
 // CitySums are the sums of one city of a track.
 type CitySums struct {
 	City uint32
@@ -80,6 +88,17 @@ func (s *Summer) Sum(c *Cleaner) []CitySums {
 			s.slots[city] = len(s.sums)
 		}
 		lo = c.addRun(&s.sums[s.slots[city]-1].Sums, lo)
+	}
+	for _, stop := range c.stops {
+		for i := stop.Lo + 1; i <= stop.Hi; i++ {
+			switch sums, step := &s.sums[s.slots[c.City[i]]-1], c.Step(i); {
+			case c.TooFast(step):
+			case c.Gap(step):
+				sums.StoppedGaps += step.Micros
+			default:
+				sums.Stopped = sums.Stopped.add(step)
+			}
+		}
 	}
 	return s.sums
 }

@@ -1,10 +1,12 @@
 package geo
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"time"
 
+	"github.com/trackbeam/trackbeam/internal/parse"
 	"github.com/trackbeam/trackbeam/internal/track"
 	"github.com/trackbeam/trackbeam/transforms/lag"
 )
@@ -20,10 +22,23 @@ type Params struct {
 	MaxSpeed    float64       // km/h; a faster step makes a spike or a teleport
 	MaxGap      time.Duration // a longer step is a gap
 	StuckWithin float64       // metres; a step of at most this length is stuck
+
+	// A vehicle has stopped if it stays within StopRadius metres for StopDuration. For these and the next, 0 is the default.
+	StopRadius   float64
+	StopDuration time.Duration
+	// GeohashLength sets the cells of hot spots: from 1 to 9, where 6 is about 1.2 by 0.6 km and 7 about 150 m.
+	GeohashLength int
+	// Timezone gives the hour of the day: an IANA zone or an offset, and UTC if empty.
+	Timezone string
 }
 
 // DefaultParams suit road vehicles and ships.
-func DefaultParams() Params { return Params{MaxSpeed: 500, MaxGap: 30 * time.Minute} }
+func DefaultParams() Params { return Params{MaxSpeed: 500, MaxGap: 30 * time.Minute}.completed() }
+
+func (p Params) completed() Params {
+	p.StopRadius, p.StopDuration, p.GeohashLength = cmp.Or(p.StopRadius, 100), cmp.Or(p.StopDuration, 5*time.Minute), cmp.Or(p.GeohashLength, 6)
+	return p
+}
 
 // Validate reports a threshold that makes no sense.
 func (p Params) Validate() error {
@@ -34,8 +49,15 @@ func (p Params) Validate() error {
 		return fmt.Errorf("MaxGap is %v; it must be above 0", p.MaxGap)
 	case !(p.StuckWithin >= 0) || math.IsInf(p.StuckWithin, 0):
 		return fmt.Errorf("StuckWithin is %v; it must be a finite number of metres, 0 or more", p.StuckWithin)
+	case !(p.StopRadius >= 0 && p.StopRadius <= 1e6):
+		return fmt.Errorf("StopRadius is %v; it must be a number of metres, up to a million", p.StopRadius)
+	case p.StopDuration != 0 && p.StopDuration < time.Millisecond:
+		return fmt.Errorf("StopDuration is %v; it must be 1ms or more", p.StopDuration)
+	case p.GeohashLength < 0 || p.GeohashLength > 9:
+		return fmt.Errorf("GeohashLength is %d; it must be from 1 to 9", p.GeohashLength)
 	}
-	return nil
+	_, err := parse.LoadLocation(p.Timezone)
+	return err
 }
 
 func (p Params) rules() track.Rules {

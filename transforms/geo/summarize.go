@@ -2,9 +2,8 @@ package geo
 
 import (
 	"context"
-	"iter"
+	"math"
 	"reflect"
-	"sync"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
@@ -15,77 +14,152 @@ import (
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/combine"
 	"github.com/trackbeam/trackbeam/transforms/internal/check"
-	"github.com/trackbeam/trackbeam/transforms/internal/reject"
 	"github.com/trackbeam/trackbeam/transforms/lag"
 )
 
 type (
-	addSumsFn    = tally.Fn[track.Sums, *track.Sums]
-	addTalliesFn = tally.Fn[Tally, *Tally]
+	addSumsFn     = tally.Fn[track.Sums, *track.Sums]
+	addTalliesFn  = tally.Fn[Tally, *Tally]
+	addSketchesFn = tally.Fn[Sketch, *Sketch]
 )
 
 func init() {
 	lag.RegisterKernel(summarizer{})
 	wire.Register[track.Sums]()
+	wire.Register[track.Leg]()
+	wire.Register[track.Grid]()
 	wire.Register[Tally]()
-	for _, fn := range []any{&addSumsFn{}, &addTalliesFn{}, routeSummary, totalOfSlices} {
+	wire.Register[Sketch]()
+	wire.Register[Stop]()
+	wire.Register[Trip]()
+	wire.Register[HotSpot]()
+	for _, fn := range []any{
+		&addSumsFn{}, &addTalliesFn{}, &addSketchesFn{}, &addGridsFn{},
+		routeSummary, routeLegs, routeSpots, &totalOfSlicesFn{}, &joinLegsFn{}, asOneVehicle, &listSpotsFn{},
+	} {
 		beam.RegisterDoFn(fn)
 	}
 }
 
-// A Summary is what Summarize makes of fixes. Its cities are folded.
+// Tables say what Analyze is to make besides the totals.
+type Tables struct {
+	Fixes, Stops, Trips, HotSpots bool
+	Movement                      bool   // add the columns of MovementSchema to the totals
+	SketchOneIn                   uint64 // if set, make a Sketch from one step in so many
+
+	CityZones map[string]string // by folded city, zones that overrule Params.Timezone
+}
+
+// A Summary is what Analyze makes of fixes. Its cities are folded.
 type Summary struct {
 	Totals   beam.PCollection // *columnar.Batch of TotalsSchema: a row for each city and id
 	Rejected beam.PCollection // *columnar.Batch of RejectedSchema
 	Fixes    beam.PCollection // *columnar.Batch of FixesSchema; empty unless asked for
 	Tally    beam.PCollection // one *Tally for each window that has fixes
+
+	// These are valid only if they were asked for.
+	Stops, Trips, HotSpots beam.PCollection // *columnar.Batch of their schemas
+	Sketch                 beam.PCollection // one *Sketch for each window that has fixes
 }
 
 // Summarize cleans a PCollection<*Block> and adds up its steps by city and id, in one shuffle.
 // With listFixes it also lists every kept or filled fix.
 func Summarize(s beam.Scope, blocks beam.PCollection, p Params, listFixes bool, options ...lag.Option) Summary {
-	const t = check.Transform("geo.Summarize")
+	return analyze("geo.Summarize", s, blocks, p, Tables{Fixes: listFixes}, options)
+}
+
+// Analyze is Summarize that makes any of the other tables in the same shuffle.
+func Analyze(s beam.Scope, blocks beam.PCollection, p Params, want Tables, options ...lag.Option) Summary {
+	return analyze("geo.Analyze", s, blocks, p, want, options)
+}
+
+func analyze(t check.Transform, s beam.Scope, blocks beam.PCollection, p Params, want Tables, options []lag.Option) (out Summary) {
 	t.Elements(blocks, reflect.TypeFor[*Block]())
 	t.Valid(p.Validate())
-	s = s.Scope(string(t))
-
-	summaries := lag.Windows(s, blocks, summarizer{Rules: p.rules(), ListFixes: listFixes}, options...)
-	tallies, totals, ofSlices, rejected, fixes := beam.ParDo5(s, routeSummary, summaries)
-	// Only an id that was cut into slices has sums left to add, and it may have very many.
-	joined := beam.ParDo(s, totalOfSlices, combine.PerKey(s, &addSumsFn{}, ofSlices, combine.Fixed(combine.AutoFanout)))
-	return Summary{
-		Totals:   beam.Flatten(s, totals, joined),
-		Rejected: rejected,
-		Fixes:    fixes,
-		Tally:    combine.Globally(s, &addTalliesFn{}, tallies, combine.Auto()),
+	for _, zone := range want.CityZones {
+		t.Valid(Params{MaxSpeed: 1, MaxGap: 1, Timezone: zone}.Validate())
 	}
+	s, p = s.Scope(string(t)), p.completed()
+	kernel := summarizer{Rules: p.rules(), Want: want, Timezone: p.Timezone, GeohashLength: p.GeohashLength}
+	if want.Stops || want.Trips || want.HotSpots || want.Movement || want.SketchOneIn > 0 {
+		kernel.Rules.StopRadius, kernel.Rules.StopDuration = int64(math.Round(p.StopRadius*1e6)), p.StopDuration.Microseconds()
+	}
+
+	summaries := lag.Windows(s, blocks, kernel, options...)
+	tallies, totals, ofSlices, rejected, fixes, sketches := beam.ParDo6(s, routeSummary, summaries)
+	// Only an id that was cut into slices has sums left to add, and it may have very many.
+	joined := beam.ParDo(s, &totalOfSlicesFn{want.Movement}, combine.PerKey(s, &addSumsFn{}, ofSlices, combine.Fixed(combine.AutoFanout)))
+	out.Totals, out.Rejected, out.Fixes = beam.Flatten(s, totals, joined), rejected, fixes
+	allTallies := []beam.PCollection{tallies}
+	if want.Stops || want.Trips {
+		stops, trips, parts := beam.ParDo3(s, routeLegs, summaries)
+		tallies, joinedStops, joinedTrips := beam.ParDo3(s, &joinLegsFn{want}, beam.GroupByKey(s, parts))
+		out.Stops, out.Trips, allTallies = beam.Flatten(s, stops, joinedStops), beam.Flatten(s, trips, joinedTrips), append(allTallies, tallies)
+	}
+	if want.HotSpots {
+		ofIDs, ofSlices := beam.ParDo2(s, routeSpots, summaries)
+		out.HotSpots, tallies = hotSpots(s, ofIDs, ofSlices, p.GeohashLength)
+		allTallies = append(allTallies, tallies)
+	}
+	if want.SketchOneIn > 0 {
+		out.Sketch = combine.Globally(s.Scope("Sketch"), &addSketchesFn{}, sketches, combine.Auto())
+	}
+	out.Tally = combine.Globally(s, &addTalliesFn{}, beam.Flatten(s, allTallies...), combine.Auto())
+	return out
 }
 
 // A summary is what the kernel makes of one cell.
 type summary struct {
 	Totals, Rejected, Fixes *columnar.Batch
-	OfSlice                 []sliceSums
+	Legs                    legTables
+	Spots                   []regionGrid
+	Sketch                  *Sketch
 	Tally                   Tally
+
+	// Of a time slice:
+	ID      string
+	OfSlice []sliceSums
+	EndLegs []track.Leg
 }
 
 type cityID struct{ City, ID string }
 
 type sliceSums struct {
-	Key  cityID
+	City string
 	Sums track.Sums
 }
 
 func routeSummary(ctx context.Context, s *summary, tallies func(*Tally), totals func(*columnar.Batch),
-	ofSlices func(cityID, *track.Sums), rejected, fixes func(*columnar.Batch),
+	ofSlices func(cityID, *track.Sums), rejected, fixes func(*columnar.Batch), sketches func(*Sketch),
 ) {
 	s.Tally.report(ctx)
 	tallies(new(s.Tally)) // a copy, so as not to keep the tables alive
 	for i := range s.OfSlice {
-		ofSlices(s.OfSlice[i].Key, &s.OfSlice[i].Sums)
+		ofSlices(cityID{s.OfSlice[i].City, s.ID}, &s.OfSlice[i].Sums)
 	}
 	emitRows(totals, s.Totals)
 	emitRows(rejected, s.Rejected)
 	emitRows(fixes, s.Fixes)
+	if s.Sketch != nil {
+		sketches(s.Sketch)
+	}
+}
+
+func routeLegs(s *summary, stops, trips func(*columnar.Batch), parts func(string, *track.Leg)) {
+	emitRows(stops, s.Legs.Stops)
+	emitRows(trips, s.Legs.Trips)
+	for i := range s.EndLegs {
+		parts(s.ID, &s.EndLegs[i])
+	}
+}
+
+func routeSpots(s *summary, ofIDs, ofSlices func(region, *track.Grid)) {
+	if s.ID != "" {
+		ofIDs = ofSlices
+	}
+	for i := range s.Spots {
+		ofIDs(s.Spots[i].Region, &s.Spots[i].Grid)
+	}
 }
 
 func emitRows(emit func(*columnar.Batch), b *columnar.Batch) {
@@ -94,78 +168,14 @@ func emitRows(emit func(*columnar.Batch), b *columnar.Batch) {
 	}
 }
 
-func totalOfSlices(key cityID, sums *track.Sums) (*columnar.Batch, error) {
-	var table totalsTable
+type totalOfSlicesFn struct{ Movement bool }
+
+func (fn *totalOfSlicesFn) ProcessElement(key cityID, sums *track.Sums) (*columnar.Batch, error) {
+	table := totalsTable{movement: fn.Movement}
 	cities, city := []string{""}, uint32(0)
 	if key.City != "" {
 		cities, city = append(cities, key.City), 1
 	}
 	err := table.add([]byte(key.ID), city, sums)
 	return table.batch(cities), fault.Mark(err)
-}
-
-// summarizer is the lag.Kernel of Summarize.
-type summarizer struct {
-	Rules     track.Rules
-	ListFixes bool
-}
-
-// A workbench is the memory that one core reuses.
-type workbench struct {
-	cleaner track.Cleaner
-	summer  track.Summer
-	totals  totalsTable
-	points  []track.Row
-}
-
-var workbenches = sync.Pool{New: func() any { return new(workbench) }}
-
-func takeWorkbench(rules track.Rules) *workbench {
-	w := workbenches.Get().(*workbench)
-	w.cleaner.Rules = rules
-	w.totals.reset()
-	return w
-}
-
-func (k summarizer) Edge(slice lag.Track[Point]) track.Edge {
-	w := takeWorkbench(k.Rules)
-	defer workbenches.Put(w)
-	return w.cleaner.Edge(slice.Rows, slice.Tags)
-}
-
-func (k summarizer) Stitch(edges []track.Edge) []track.Around { return k.Rules.Stitch(edges) }
-
-func (k summarizer) Apply(tracks iter.Seq[lag.Track[Point]], size int, around *track.Around) (*summary, error) {
-	w := takeWorkbench(k.Rules)
-	defer workbenches.Put(w)
-	out, c, sliced := new(summary), &w.cleaner, around != nil
-	if !sliced {
-		around = &whole
-	}
-	var fixes fixesTable
-	if k.ListFixes {
-		fixes = newFixesTable(size)
-	}
-	for t := range tracks {
-		c.Clean(t.Rows, t.Tags, around)
-		sums := w.summer.Sum(c)
-		out.Tally.count(t, c, sums, around.Stays == nil)
-		for i := range sums {
-			if sliced {
-				out.OfSlice = append(out.OfSlice, sliceSums{cityID{c.Cities[sums[i].City], string(t.Key)}, sums[i].Sums})
-			} else if err := w.totals.add(t.Key, sums[i].City, &sums[i].Sums); err != nil {
-				return nil, fault.Mark(err)
-			}
-		}
-		for _, d := range c.Dropped {
-			row := &t.Rows[d.Row]
-			rejected := reject.Row{Reason: d.Reason, ID: string(t.Key), Time: row.Time, Point: row.Value, City: t.Tags[row.Tag]}
-			out.Rejected = rejected.AppendTo(out.Rejected)
-		}
-		if k.ListFixes {
-			fixes.add(t, c)
-		}
-	}
-	out.Totals, out.Fixes = w.totals.batch(c.Cities), fixes.batch(c.Cities)
-	return out, nil
 }

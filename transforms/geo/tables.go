@@ -24,6 +24,16 @@ func TotalsSchema() columnar.Schema {
 	}
 }
 
+// MovementSchema returns the columns that Tables.Movement adds to the totals: the time in stops, the speed outside
+// stops and gaps, and the time of all steps but teleports and the gaps outside stops.
+func MovementSchema() columnar.Schema {
+	return columnar.Schema{
+		{Name: "stopped_seconds", Kind: columnar.Float64},
+		{Name: "moving_speed", Kind: columnar.Float64, Nullable: true},
+		{Name: "tracked_seconds", Kind: columnar.Float64},
+	}
+}
+
 // FixesSchema returns the columns of Summary.Fixes. Those of the step are null for a first or a filled fix.
 func FixesSchema() columnar.Schema {
 	return columnar.Schema{
@@ -52,11 +62,18 @@ type totalsTable struct {
 	km, speed, extent       []float64
 	fixes, stuck, teleports []int64
 	noSpeed                 []bool
+
+	movement                 bool
+	stopped, moving, tracked []float64
+	neverMoved               []bool
 }
 
 func (t *totalsTable) reset() {
 	t.ids.Reset()
-	*t = totalsTable{t.cities[:0], t.ids, t.km[:0], t.speed[:0], t.extent[:0], t.fixes[:0], t.stuck[:0], t.teleports[:0], t.noSpeed[:0]}
+	*t = totalsTable{
+		t.cities[:0], t.ids, t.km[:0], t.speed[:0], t.extent[:0], t.fixes[:0], t.stuck[:0], t.teleports[:0], t.noSpeed[:0],
+		false, t.stopped[:0], t.moving[:0], t.tracked[:0], t.neverMoved[:0],
+	}
 }
 
 func (t *totalsTable) add(id []byte, city uint32, sums *track.Sums) error {
@@ -69,11 +86,16 @@ func (t *totalsTable) add(id []byte, city uint32, sums *track.Sums) error {
 	t.fixes, t.stuck, t.teleports = append(t.fixes, sums.Fixes), append(t.stuck, sums.Stuck), append(t.teleports, sums.Teleports)
 	t.speed, t.noSpeed = append(t.speed, speed), append(t.noSpeed, !known)
 	t.extent = append(t.extent, float64(sums.Min.MicrometresTo(sums.Max))/1e6)
+	if moving, stopped := sums.Moving(), sums.Stopped.Micros+sums.StoppedGaps; t.movement {
+		t.stopped, t.tracked = append(t.stopped, float64(stopped)/1e6), append(t.tracked, float64(stopped+moving.Micros)/1e6)
+		t.neverMoved, moving.Micros = append(t.neverMoved, moving.Micros == 0), max(moving.Micros, 1)
+		t.moving = append(t.moving, moving.Speed())
+	}
 	return nil
 }
 
 func (t *totalsTable) batch(cities []string) *columnar.Batch {
-	return withFields(TotalsSchema(), []columnar.Column{
+	b := withFields(TotalsSchema(), []columnar.Column{
 		cityColumn(cities, slices.Clone(t.cities)),
 		{Text: columnar.Text{Data: slices.Clone(t.ids.Data), Offsets: slices.Clone(t.ids.Offsets)}},
 		{Floats: slices.Clone(t.km)},
@@ -83,6 +105,12 @@ func (t *totalsTable) batch(cities []string) *columnar.Batch {
 		{Floats: slices.Clone(t.speed), Nulls: slices.Clone(t.noSpeed)},
 		{Floats: slices.Clone(t.extent)},
 	})
+	if !t.movement {
+		return b
+	}
+	return b.With(withFields(MovementSchema(), []columnar.Column{
+		{Floats: slices.Clone(t.stopped)}, {Floats: slices.Clone(t.moving), Nulls: slices.Clone(t.neverMoved)}, {Floats: slices.Clone(t.tracked)},
+	}).Columns...)
 }
 
 // A fixesTable collects the rows of FixesSchema.

@@ -19,6 +19,7 @@ type Tally struct {
 	FarDuplicates                  int64 // of the duplicates, those more than 100 m from the fix that stays
 	Steps, Teleports               int64 // the steps include the teleports
 	WholeKm, Micrometres           int64 // the distance, in two parts so that it cannot overflow
+	Stops, Trips, HotSpots         int64 // rows of the tables that were asked for
 
 	FirstID string // in byte order
 	// The first spike or teleport and the first far duplicate, by id and time.
@@ -40,7 +41,7 @@ func (t *Tally) Add(o *Tally) {
 	t.IDs, t.Kept, t.Filled = t.IDs+o.IDs, t.Kept+o.Kept, t.Filled+o.Filled
 	t.Duplicates, t.Spikes, t.NoPosition = t.Duplicates+o.Duplicates, t.Spikes+o.Spikes, t.NoPosition+o.NoPosition
 	t.FarDuplicates, t.Steps, t.Teleports = t.FarDuplicates+o.FarDuplicates, t.Steps+o.Steps, t.Teleports+o.Teleports
-	t.WholeKm += o.WholeKm
+	t.WholeKm, t.Stops, t.Trips, t.HotSpots = t.WholeKm+o.WholeKm, t.Stops+o.Stops, t.Trips+o.Trips, t.HotSpots+o.HotSpots
 	t.addDistance(o.Micrometres)
 	if t.FirstID == "" || o.FirstID != "" && o.FirstID < t.FirstID {
 		t.FirstID = o.FirstID

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"strings"
 
 	"github.com/trackbeam/trackbeam/internal/parse"
@@ -31,6 +32,8 @@ func (c *collector) advise(row *reject.Row, i int, from origin, broken bool) str
 		return "check that the id is in " + column(idRole)
 	case row.Time == parse.NoTime && l.contradicts(c.timeText(from, i)):
 		return "give the order of its date with --date-order"
+	case row.Time == parse.NoTime && columns.Date != "":
+		return fmt.Sprintf("check that %s and %s make a time, and if they are in an unusual form, give it with --time-format", column(dateRole), column(timeRole))
 	case row.Time == parse.NoTime && l.Time.Format != "":
 		return fmt.Sprintf("check that %s holds times of the form %q (--time-format)", column(timeRole), l.Time.Format)
 	case row.Time == parse.NoTime:
@@ -45,6 +48,16 @@ func (c *collector) advise(row *reject.Row, i int, from origin, broken bool) str
 		cause = explainRange(row.Lat, row.Lon, columns)
 	}
 	return cmp.Or(cause, fmt.Sprintf("check that %s and %s hold %s (--coordinates)", column(latRole), column(lonRole), cmp.Or(l.Coordinates, "decimal degrees")))
+}
+
+// roundedID matches a long number that a spreadsheet has saved.
+var roundedID = regexp.MustCompile(`^\d\.\d{1,6}E\+\d\d$`)
+
+// startsOtherTable reports whether a row is a header that does not have the position where the file's own has.
+func (c *collector) startsOtherTable(line string, from origin, i int) bool {
+	own := c.file.Columns
+	return !strings.ContainsAny(line, "0123456789") && own.isHeader(strings.Split(line, string(c.file.Dialect.Delimiter))) &&
+		(squash(from.cell(latRole, i)) != squash(own.Lat) || squash(from.cell(lonRole, i)) != squash(own.Lon))
 }
 
 // note counts a rejected row under its reason, and as a sign of a misread file if it is one.

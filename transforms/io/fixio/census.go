@@ -20,6 +20,7 @@ type Census struct {
 	Files     map[string]*FileCensus // by path
 	Spellings map[string]int64       // how many of the rows that were not rejected spell their city each way
 	Skipped   map[string]string      // why each file was left out, by path
+	RoundedID string                 // an id such as 3.56938E+14, if there is one
 	Unread    int64                  // chunks of the input; 0 unless the runner has dropped work
 }
 
@@ -53,7 +54,7 @@ func (f *Finding) add(o Finding) {
 
 // Add adds o to c.
 func (c *Census) Add(o *Census) {
-	c.Unread += o.Unread
+	c.Unread, c.RoundedID = c.Unread+o.Unread, max(c.RoundedID, o.RoundedID)
 	for path, file := range o.Files {
 		sum := c.file(path)
 		sum.Rows += file.Rows
@@ -88,6 +89,9 @@ func TooMany(bad, rows int64, maxBad float64) bool {
 
 // Check returns an error, with an example and its likely cause, for the first file that looks misread.
 func (c *Census) Check(maxBad float64) error {
+	if c.RoundedID != "" && maxBad < 1 {
+		return fmt.Errorf("a spreadsheet has rounded ids such as %q, which may merge vehicles; export that column as text, or name another with --id-column", c.RoundedID)
+	}
 	for _, path := range slices.Sorted(maps.Keys(c.Files)) {
 		file := c.Files[path]
 		var bad int64

@@ -108,7 +108,7 @@ func (c *collector) settle(from origin) error {
 			return fmt.Errorf("the row at %d, %q, has an id or a city of more than 1,024 bytes; check --id-column and --city-column", position, files.Shorten(text, 60))
 		}
 	}
-	if c.places.otherZone == time.UTC && len(c.places.zones) == 0 {
+	if c.file.Layout.UTC || c.places.otherZone == time.UTC && len(c.places.zones) == 0 {
 		return nil
 	}
 	for row, local := range c.local {
@@ -184,6 +184,9 @@ func (c *collector) learnTexts() {
 		} else if len(id) == 0 {
 			fault = track.MissingID
 		}
+		if len(id) > 4 && id[1] == '.' && roundedID.Match(id) {
+			c.census.RoundedID = max(c.census.RoundedID, string(id))
+		}
 		c.builder.Key(id) // its codes count up like the dictionary's
 		c.idFaults, c.overlong = append(c.idFaults, fault), c.overlong || len(id) > maxNameBytes
 	}
@@ -209,6 +212,9 @@ func (c *collector) reject(i int, reason track.Reason, from origin) error {
 		return nil
 	} else if l.OrderFromData && row.Time == parse.NoTime && !broken && l.contradicts(c.timeText(from, i)) {
 		return fmt.Errorf("the dates mix orders: others are %s, and %q is not; make them alike, or give --date-order to reject those of the other", l.Time.Order, c.timeText(from, i))
+	}
+	if reason == track.Unreadable && c.file.Format == CSV && c.startsOtherTable(row.Text, from, i) {
+		return fmt.Errorf("has a second header with its columns in another order, %q; split the file there", files.Shorten(row.Text, 80))
 	}
 	c.rejected = row.AppendTo(c.rejected)
 	c.note(&row, i, from, broken)

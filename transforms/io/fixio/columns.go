@@ -62,11 +62,11 @@ var usualNames = [roles][]string{
 	idRole: {
 		`vehicleid vehid userid deviceid trackerid assetid unitid driverid taxiid cabid busid truckid carid bikeid vesselid shipid
 		 aircraftid animalid personid mmsi icao24 individuallocalidentifier vehicleref`,
-		`vehicle user device tracker unit driver taxi bus truck car vessel ship aircraft animal
+		`vehicle user device tracker driver taxi bus truck car vessel ship aircraft animal
 		 uid imei vin plate licenseplate vehicleno vehiclenumber imo callsign taglocalidentifier`,
 		`tripid trackid trajid trajectoryid journeyid tid`,
 		`objectid`, // a row number, in exports from a GIS
-		`id`,
+		`id unit`,  // a row number, or km/h
 	},
 	timeRole: {
 		`timestamp datetime basedatetime timestamputc datetimeutc timeutc utctime gpstime gpstimestamp fixtime eventtime positiontime
@@ -84,8 +84,8 @@ var usualNames = [roles][]string{
 // The columns that complete another have one rank.
 var companions = [roles]*regexp.Regexp{
 	dateRole:  regexp.MustCompile(`^((gps|utc|local|fix|event)?date(utc|local)?|day|datum|fecha|日期)$`),
-	northRole: regexp.MustCompile(`^(ns|northsouth|(gps)?lat(itude)?(dir|direction|hemisphere|ref|ns))$`),
-	eastRole:  regexp.MustCompile(`^(ew|eastwest|(gps)?(lon|lng|long|longitude)(dir|direction|hemisphere|ref|ew))$`),
+	northRole: regexp.MustCompile(`^(ns(indicator)?|northsouth|(gps)?lat(itude)?(dir|direction|hem|hemisphere|ref|ns))$`),
+	eastRole:  regexp.MustCompile(`^(ew(indicator)?|eastwest|(gps)?(lon|lng|long|longitude)(dir|direction|hem|hemisphere|ref|ew))$`),
 }
 
 type ranking struct {
@@ -147,7 +147,7 @@ func (c Columns) isHeader(cells []string) bool {
 			return known && got.role == r || given != "" && numberOf(given) == 0 && squash(cell) == squash(given)
 		})
 	}
-	return len(cells) > 1 && names(latRole) && names(lonRole)
+	return len(cells) > 1 && names(latRole) && names(lonRole) && !c.lacksHeader(cells)
 }
 
 // lacksHeader reports whether the line that was taken for a header has a position in the columns given by number.
@@ -160,7 +160,12 @@ func (c Columns) lacksHeader(cells []string) bool {
 		_, ok := axis.Angle([]byte(cells[n-1]))
 		return ok
 	}
-	return holds(parse.NorthSouth, c.Lat) && holds(parse.EastWest, c.Lon) && !files.IsNumbered(cells)
+	dated := false
+	if n := numberOf(c.Time); n > 0 && n <= len(cells) {
+		m, _ := parse.Style{Order: parse.DayFirst}.Time([]byte(cells[n-1]))
+		dated = m.Micros > 1e14
+	}
+	return (dated || holds(parse.NorthSouth, c.Lat) && holds(parse.EastWest, c.Lon)) && !files.IsNumbered(cells)
 }
 
 // looksLikeID matches names that might be the id without being a usual one.
@@ -201,14 +206,14 @@ func (f *File) choose(p *Params) error {
 			return err
 		}
 	}
-	for r, names := range companions {
-		if names != nil && *given.of(role(r)) == "" {
-			places[r] = slices.IndexFunc(header, func(h string) bool {
-				place := slices.Index(header, h)
-				return names.MatchString(squash(decoration.ReplaceAllString(h, ""))) && !slices.Contains(places[:], place) && f.canPlay(role(r), place)
-			})
-		}
+	if given.Date == "" {
+		places[dateRole] = f.companion(dateRole, header, header[places[timeRole]])
 	}
+	places[northRole], places[eastRole] = f.companion(northRole, header, ""), f.companion(eastRole, header, "")
+	if first, north, east := f.FirstRow(), places[latRole]+1, places[lonRole]+1; max(north, east) < len(first) && lettersOfSides.MatchString(first[north]+","+first[east]) {
+		places[northRole], places[eastRole] = north, east
+	}
+	f.Layout.UTC = inUTC.MatchString(header[places[timeRole]])
 	for r, place := range places {
 		if place >= 0 && role(r) != dateRole {
 			*f.Columns.of(role(r)) = all[place]
@@ -223,6 +228,29 @@ func (f *File) choose(p *Params) error {
 		places[cityRole] = f.AddKey("city")
 	}
 	return f.chooseCoordinates(p.Coordinates, geometry, crs)
+}
+
+var (
+	lettersOfSides = regexp.MustCompile(`^ *[NS] *, *[EW] *$`)
+	inUTC          = regexp.MustCompile(`(?i)(^|[^a-z]|time|stamp)(utc|gmt)($|[^a-z+-]|time|date)`)
+)
+
+// companion returns the place of the column that completes another, or -1. Of several dates, it takes the one that is
+// named like the time.
+func (f *File) companion(r role, header []string, time string) int {
+	found := matching(header, func(place int, h string) bool {
+		otherZone := r == dateRole && inUTC.MatchString(time) && strings.Contains(squash(h), "local")
+		return companions[r].MatchString(squash(decoration.ReplaceAllString(h, ""))) && !slices.Contains(f.Layout.Places[:], place) && f.canPlay(r, place) && !otherZone
+	})
+	for _, name := range []string{strings.Replace(squash(time), "time", "date", 1), "date"} {
+		if i := slices.IndexFunc(found, func(place int) bool { return squash(header[place]) == name }); i >= 0 {
+			return found[i]
+		}
+	}
+	if len(found) != 1 {
+		return -1
+	}
+	return found[0]
 }
 
 func (f *File) chooseCoordinates(given Coordinates, geometry, crs string) (err error) {

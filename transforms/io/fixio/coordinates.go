@@ -22,6 +22,7 @@ const (
 	Degrees     Coordinates = "degrees" // the default
 	E7          Coordinates = "e7"      // degrees times 1e7
 	E6          Coordinates = "e6"
+	Semicircles Coordinates = "semicircles"  // 2^31 to 180 degrees, as in Garmin's FIT files
 	East360     Coordinates = "0-360"        // degrees, with longitudes that run east all the way round
 	NMEA        Coordinates = "ddmm"         // degrees times 100, plus minutes
 	WebMercator Coordinates = "web-mercator" // metres in EPSG:3857
@@ -29,10 +30,10 @@ const (
 
 func (c Coordinates) validate() error {
 	switch c {
-	case "", Degrees, E7, E6, East360, NMEA, WebMercator:
+	case "", Degrees, E7, E6, Semicircles, East360, NMEA, WebMercator:
 		return nil
 	}
-	return fmt.Errorf("unknown coordinates %q: use degrees, e7, e6, 0-360, ddmm or web-mercator", string(c))
+	return fmt.Errorf("unknown coordinates %q: use degrees, e7, e6, semicircles, 0-360, ddmm or web-mercator", string(c))
 }
 
 // toDegrees converts in place.
@@ -52,6 +53,8 @@ func (c Coordinates) toDegrees(lats, lons []float64) {
 			lats[i], lons[i] = lat/1e7, lon/1e7
 		case c == E6:
 			lats[i], lons[i] = lat/1e6, lon/1e6
+		case c == Semicircles:
+			lats[i], lons[i] = lat*180/(1<<31), lon*180/(1<<31)
 		case c == NMEA:
 			lats[i], lons[i] = minutes(lat), minutes(lon)
 		case c == WebMercator:
@@ -68,6 +71,10 @@ func explainRange(lat, lon float64, columns Columns) string {
 	whole := y == math.Trunc(y) && x == math.Trunc(x)
 	const projected = "projected metres: give --coordinates web-mercator if they are EPSG:3857, and otherwise convert them to WGS 84"
 	switch {
+	case lat == 91 && lon == 181:
+		return "that is how AIS writes a position that is not known; raise --max-bad to leave such rows out"
+	case whole && x > 360 && squash(columns.Lat) == "positionlat":
+		return "these look like Garmin's semicircles; give --coordinates semicircles"
 	case y <= 180 && x <= 90:
 		return fmt.Sprintf("latitude and longitude look swapped; try --lat-column %q --lon-column %q", columns.Lon, columns.Lat)
 	case y <= 90 && lon <= 360 && lon > 0:
@@ -76,7 +83,7 @@ func explainRange(lat, lon float64, columns Columns) string {
 	case y <= 9000 && x <= 18000 && math.Mod(y, 100) < 60 && math.Mod(x, 100) < 60:
 		return "these look like NMEA's degrees and minutes; give --coordinates ddmm"
 	case whole && y <= 90e7 && x <= 180e7 && (y > 90e6 || x > 180e6):
-		return "these look like E7 integers; give --coordinates e7"
+		return "these look like E7 integers; give --coordinates e7, or semicircles if they are from a FIT file"
 	case whole && y <= 90e6 && x <= 180e6 && max(x, y) > 2.1e7:
 		return "these look like E6 or E7 integers; give --coordinates e6 or e7"
 	case whole && max(x, y) <= 2.1e7:

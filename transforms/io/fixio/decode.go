@@ -2,7 +2,9 @@ package fixio
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
+	"time"
 
 	"github.com/trackbeam/trackbeam/internal/parse"
 	"github.com/trackbeam/trackbeam/internal/text"
@@ -69,20 +71,34 @@ func (d *decoded) parseCells(r role, cells text.Cells) {
 	}
 }
 
+// midnight matches what programs without a type for dates put after one.
+var midnight = regexp.MustCompile(`[ T](0?0:00(:00(\.0+)?)?|12:00(:00)? AM)$`)
+
+func (d *decoded) sinceMidnight(clock []byte) (time.Time, bool) {
+	if d.file.Layout.Clock.Format == "" {
+		return time.Time{}, false
+	}
+	return d.file.Layout.Clock.SinceMidnight(clock)
+}
+
 // join writes each date and clock as one cell, which is empty if either is missing.
 func (d *decoded) join(dates, clocks text.Cells) text.Cells {
 	buf, spans := d.joined.Buf[:0], d.joined.Spans[:0]
 	for row := range dates.Spans {
 		date, clock, lo := bytes.TrimSpace(dates.At(row)), bytes.TrimSpace(clocks.At(row)), len(buf)
-		if n := len(date) - len(" 00:00:00"); n > 0 && string(date[n+1:]) == "00:00:00" { // as programs without a type for dates write one
-			date = date[:n]
+		if bytes.IndexByte(date, ':') >= 0 {
+			date = midnight.ReplaceAll(date, nil)
 		}
 		if !parse.IsNull(date) && !parse.IsNull(clock) {
 			buf = append(append(buf, date...), ' ')
 			if whole := len(clock) - len(bytes.TrimLeft(clock, "0123456789")); d.file.Layout.PadClock && whole < 6 {
 				buf = append(buf, "000000"[whole:]...)
 			}
-			buf = append(buf, clock...)
+			if at, ok := d.sinceMidnight(clock); ok {
+				buf = at.AppendFormat(buf, clockLayout)
+			} else {
+				buf = append(buf, clock...)
+			}
 		}
 		spans = append(spans, text.Span{Lo: uint32(lo), Hi: uint32(len(buf))})
 	}

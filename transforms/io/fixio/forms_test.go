@@ -55,23 +55,32 @@ func TestFormsThatTakeAParameter(t *testing.T) {
 		text   string
 		want   []geo.Fix
 	}{
-		"Big5":         {params{Encoding: "big5", CityAliases: aliases}, encoded(traditionalchinese.Big5, row("許,1767225601,1,2,臺北")), one("許", "taipei", 1, 2)},
-		"mark wins":    {params{Encoding: "big5"}, "\ufeff" + row("許,1767225601,1,2,NA"), one("許", "na", 1, 2)},
-		"no header":    {params{Columns: fixio.Columns{ID: "none", Lat: "1", Lon: "2", Date: "3", Time: "4"}}, "Track\n0,2,255,x,0\n1,2,2026-01-01,00:00:01\n", one("f", "", 1, 2)},
-		"pattern":      {params{TimeFormat: "%d%m%y %H%M%S"}, "id,date,time,lat,lon\na,010126,1,1,2\n", one("a", "", 1, 2)},
-		"order":        {params{DateOrder: "mdy", Timezone: "UTC-1"}, row("a,12/31/25 23:00:01,1,2,"), one("a", "", 1, 2)},
-		"city's zone":  {params{Timezone: "Washington, DC=America/New_York,台北=Asia/Taipei", CityAliases: aliases}, row("a,2026-01-01 08:00:01,1,2,TAIPEI"), one("a", "taipei", 1, 2)},
-		"other zone":   {params{Timezone: "Taipei=Asia/Taipei, Europe/Paris"}, row("a,2026-01-01 01:00:01,1,2,"), one("a", "", 1, 2)},
-		"E6":           {params{Coordinates: fixio.E6}, row("a,1767225601,25033964,-121564468,"), one("a", "", 25.033964, -121.564468)},
-		"0 to 360":     {params{Coordinates: fixio.East360}, row("a,1767225601,1,286.123456,"), one("a", "", 1, -73.876544)},
-		"NMEA":         {params{Coordinates: fixio.NMEA}, row("a,1767225601,2530.6S,12115,"), one("a", "", -25.51, 121.25)},
-		"web Mercator": {params{Coordinates: fixio.WebMercator}, row("a,1767225601,5621521.486192,-10018754.171395,"), one("a", "", 45, -90)},
-		"GPX":          {params{}, gpx, one("f", "", 1, 2)},
-		"GPX by track": {params{Columns: fixio.Columns{ID: "track"}}, gpx, one("Zürich & back", "", 1, 2)},
-		"GeoJSON":      {params{}, `{"properties":{"vehicle_id":"a","time":1767225601},"geometry":{"type":"Point","coordinates":[2,1]}}`, one("a", "", 1, 2)},
+		"Big5":           {params{Encoding: "big5", CityAliases: aliases}, encoded(traditionalchinese.Big5, row("許,1767225601,1,2,臺北")), one("許", "taipei", 1, 2)},
+		"mark wins":      {params{Encoding: "big5"}, "\ufeff" + row("許,1767225601,1,2,NA"), one("許", "na", 1, 2)},
+		"no header":      {params{Columns: fixio.Columns{ID: "none", Lat: "1", Lon: "2", Date: "3", Time: "4"}}, "Track\n0,2,255,x,0\n0\n1,2,2026-01-01,00:00:01\n", one("f", "", 1, 2)},
+		"pattern":        {params{TimeFormat: "%d%m%y %H%M%S"}, "id,date,time,lat,lon\na,010126,1,1,2\n", one("a", "", 1, 2)},
+		"order":          {params{DateOrder: "mdy", Timezone: "UTC-1"}, row("a,12/31/25 23:00:01,1,2,"), one("a", "", 1, 2)},
+		"city's zone":    {params{Timezone: "Washington, DC=America/New_York,台北=Asia/Taipei", CityAliases: aliases}, row("a,2026-01-01 08:00:01,1,2,TAIPEI"), one("a", "taipei", 1, 2)},
+		"other zone":     {params{Timezone: "Taipei=Asia/Taipei, Europe/Paris"}, row("a,2026-01-01 01:00:01,1,2,"), one("a", "", 1, 2)},
+		"E6":             {params{Coordinates: fixio.E6}, row("a,1767225601,25033964,-121564468,"), one("a", "", 25.033964, -121.564468)},
+		"0 to 360":       {params{Coordinates: fixio.East360}, row("a,1767225601,1,286.123456,"), one("a", "", 1, -73.876544)},
+		"semicircles":    {params{Coordinates: fixio.Semicircles}, row("a,1767225601,536870912,-1073741824,"), one("a", "", 45, -90)},
+		"RMC":            {params{Columns: fixio.Columns{ID: "none", Time: "2", Lat: "3", Lon: "5", Date: "7"}, TimeFormat: "%d%m%y %H%M%S", Coordinates: fixio.NMEA}, "$GPRMC,000001,3300.0,S,07000.0,W,010126\n", one("f", "", -33, -70)},
+		"seconds of day": {params{TimeFormat: "s"}, "id,date,time,lat,lon\na,1/1/2026 12:00:00 AM,1.0,1,2\n", one("a", "", 1, 2)},
+		"two dates":      {params{Timezone: "Asia/Taipei"}, "id,LOCAL DATE,UTC DATE,UTC TIME,lat,lon\na,2026-01-02,2026-01-01 00:00:00.000,00:00:01,1,2\n", one("a", "", 1, 2)},
+		"NMEA":           {params{Coordinates: fixio.NMEA}, row("a,1767225601,2530.6S,12115,"), one("a", "", -25.51, 121.25)},
+		"web Mercator":   {params{Coordinates: fixio.WebMercator}, row("a,1767225601,5621521.486192,-10018754.171395,"), one("a", "", 45, -90)},
+		"GPX":            {params{}, gpx, one("f", "", 1, 2)},
+		"GPX by track":   {params{Columns: fixio.Columns{ID: "track"}}, gpx, one("Zürich & back", "", 1, 2)},
+		"GeoJSON":        {params{}, `{"properties":{"vehicle_id":"a","time":1767225601},"geometry":{"type":"Point","coordinates":[2,1]}}`, one("a", "", 1, 2)},
 	} {
 		t.Run(name, func(t *testing.T) { expect(t, with(t, c.params, c.text), c.want) })
 	}
+}
+
+func TestFirstRowsWithoutAHeaderCount(t *testing.T) {
+	p := with(t, fixio.Params{Columns: fixio.Columns{ID: "1", Time: "2", Lat: "3", Lon: "4"}}, "a;1767225601;1,5;2,5\n"+strings.Repeat("a;1767225601;1,5;2,5;x;y\n", 5))
+	expect(t, p, slices.Repeat([]geo.Fix{{ID: "a", Time: at(1), Lat: 1.5, Lon: 2.5}}, 6))
 }
 
 func rowsOf(n int, row func(i int) string) string {
@@ -137,6 +146,10 @@ func TestDoubtsAndMisreadingsAreNamed(t *testing.T) {
 		"clocks without dates, such as 11:06:40":                                file(header, "", clock(time.TimeOnly)),
 		"such as 110640, which look like clocks":                                file(header, "", clock("150405")),
 		"do not show that they are hhmmss":                                      file("id,date,time,lat,lon", "", func(i int) string { return fmt.Sprint("a,2026-01-01,", 40000+i, ",1,2") }),
+		`do not fall on the dates in "date"`:                                    file("id,date,time,lat,lon", "", all("a,2026-01-01,120000000,1,2")),
+		"a second header":                                                       file(header, sound, all("id,time,lon,lat")),
+		`rounded ids such as "3.56938E+14"`:                                     file(header, "", all("3.56938E+14,1767225600,1,2")),
+		"--coordinates semicircles":                                             file("id,time,position_lat,position_long", "", all("a,1767225600,582803201,28036592")),
 		"--time-format serial or s":                                             file(header, "", all("a,46023.25,1,2")),
 		"give it with --time-format":                                            file(header, "", all("a,2026-01-01 10:00:00 EST,1,2")),
 		"50 rows would be lost":                                                 file(header, sound, all("M\xfcller,1767225600,1,2")),

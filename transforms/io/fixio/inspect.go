@@ -48,7 +48,9 @@ type layout struct {
 	Places        [roles]int // of each role's column, or -1
 	Time          parse.Style
 	OrderFromData bool
-	PadClock      bool // the clock is hhmmss, perhaps without its leading zeros
+	Clock         parse.Style // set if the clock is a number of some unit since midnight
+	UTC           bool        // the name of the time says so
+	PadClock      bool        // the clock is hhmmss, perhaps without its leading zeros
 	Coordinates   Coordinates
 	Points        bool // the latitude's column is the longitude's too, in well-known binary
 }
@@ -115,11 +117,25 @@ func (s *Source) MostRows() (rows int64) {
 // every block is cut into a piece for each.
 func (s *Source) Shuffle() lag.Option {
 	const groups, mostRows = 64, 1 << 25
-	var rows int64
+	return lag.MaxGroupRows(int(min(max(s.LikelyRows()/groups, lag.DefaultMaxGroupRows), mostRows)))
+}
+
+// Timezones returns the zones of Params.Timezone: those of cities, by their folded names, and that of all other rows.
+func (s *Source) Timezones() (cities map[string]string, other string) {
+	places, _ := s.params.places() // Inspect has checked them
+	cities = map[string]string{}
+	for city, zone := range places.zones {
+		cities[city] = zone.String()
+	}
+	return cities, places.otherZone.String()
+}
+
+// LikelyRows returns about how many rows the files have.
+func (s *Source) LikelyRows() (rows int64) {
 	for i := range s.Files {
 		rows += s.Files[i].LikelyRows()
 	}
-	return lag.MaxGroupRows(int(min(max(rows/groups, lag.DefaultMaxGroupRows), mostRows)))
+	return rows
 }
 
 // Size returns the bytes of all files.
@@ -130,7 +146,7 @@ func (s *Source) Size() (size int64) {
 	return size
 }
 
-var extensions = regexp.MustCompile(`(?i)(\.(csv|tsv|txt|jsonl|ndjson|json|gpx|parquet|gz|zst|bz2))+$`)
+var extensions = regexp.MustCompile(`(?i)(\.(csv|tsv|txt|plt|nmea|jsonl|ndjson|json|gpx|parquet|gz|zst|bz2))+$`)
 
 // nameIDs gives each file without an id column its name as the id, or its path if another such file has that name.
 func (s *Source) nameIDs() {

@@ -38,7 +38,7 @@ func most(cells []string, is func(string) bool) bool {
 // top of the file shows of the order of dates.
 func (f *File) settleTimes(ctx context.Context, in store.Reader, p *Params) error {
 	l, date := &f.Layout, f.Layout.Places[dateRole]
-	if l.Time, l.Places[dateRole] = (parse.Style{Format: p.TimeFormat}), -1; p.Columns.Date == "" && f.hasPlainTimes() {
+	if l.Time, l.Places[dateRole] = (parse.Style{Format: p.TimeFormat}), -1; p.Columns.Date == "" && f.hasPlainTimes(date >= 0) {
 		return nil
 	}
 	times, err := f.sampleTimes(ctx, in)
@@ -49,7 +49,16 @@ func (f *File) settleTimes(ctx context.Context, in store.Reader, p *Params) erro
 		_, ok := l.Time.Time([]byte(cell))
 		return ok && p.TimeFormat != ""
 	})
+	sinceMidnight := date >= 0 && l.Time.HasUnit() && most(times, func(cell string) bool {
+		_, ok := l.Time.SinceMidnight([]byte(cell))
+		return ok
+	})
 	switch {
+	case sinceMidnight:
+		l.Places[dateRole], l.Clock, l.Time, f.Columns.Date = date, l.Time, parse.Style{}, f.Header()[date]
+		if times, err = f.sampleTimes(ctx, in); err != nil {
+			return err
+		}
 	case wholeTimes && p.Columns.Date == "":
 		return nil
 	case p.Columns.Date != "" || date >= 0 && (numbers && !most(times, longFraction.MatchString) || most(times, writtenClock.MatchString)):
@@ -63,6 +72,9 @@ func (f *File) settleTimes(ctx context.Context, in store.Reader, p *Params) erro
 	case p.TimeFormat == "":
 		if l.Time.Format, err = formatOf(times); err != nil {
 			return fmt.Errorf("%q %w", f.Columns.Time, err)
+		}
+		if date >= 0 && most(times, isNumber) {
+			return f.checkDates(ctx, in, date, times[0])
 		}
 	}
 	unordered := 0
@@ -78,13 +90,45 @@ func (f *File) settleTimes(ctx context.Context, in store.Reader, p *Params) erro
 	return nil
 }
 
+func isNumber(cell string) bool {
+	_, ok := parse.Number([]byte(cell))
+	return ok
+}
+
+// checkDates refuses a number that was read as a whole time, if the column of dates says otherwise.
+func (f *File) checkDates(ctx context.Context, in store.Reader, place int, first string) error {
+	dated := *f
+	dated.Layout.Places[timeRole], dated.Layout.Time = place, parse.Style{}
+	if !dated.canPlay(timeRole, place) {
+		return nil
+	}
+	dates, err := dated.sampleTimes(ctx, in)
+	read, _ := f.Layout.Time.Time([]byte(first))
+	example := ""
+	for _, date := range dates {
+		for _, style := range []parse.Style{{Format: "%Y%m%d"}, {Order: parse.DayFirst}, {Order: parse.MonthFirst}, {Order: parse.YearFirst}} {
+			const near = 2 * 86400e6
+			if m, ok := style.Time([]byte(date)); ok && (style.Format != "" && len(date) == 8 || !isNumber(date)) {
+				if example = date; math.Abs(float64(m.Micros-read.Micros)) < near {
+					return err
+				}
+			}
+		}
+	}
+	if example == "" || err != nil {
+		return err
+	}
+	return fmt.Errorf(`%q holds numbers such as %s, which as times do not fall on the dates in %q, such as %s: give their unit, or a pattern for the date, a space and the clock, with --time-format`,
+		f.Columns.Time, first, f.Header()[place], example)
+}
+
 // hasPlainTimes saves most files a closer look.
-func (f *File) hasPlainTimes() bool {
+func (f *File) hasPlainTimes(besideDates bool) bool {
 	place := f.Layout.Places[timeRole]
 	if f.Format == Parquet {
 		return isTimestamp(f.Column(place))
 	}
-	if place >= len(f.FirstRow()) {
+	if place >= len(f.FirstRow()) || besideDates && isNumber(f.FirstRow()[place]) {
 		return false
 	}
 	m, _ := f.Layout.Time.Time([]byte(f.FirstRow()[place]))
@@ -112,7 +156,7 @@ func formatOf(times []string) (string, error) {
 		return "", fmt.Errorf("holds numbers such as %s, which could be a spreadsheet's days or seconds; give --time-format serial or s", times[0])
 	case most(times, digitDate.MatchString) && len(distinct) < len(times):
 		return "%Y%m%d", nil
-	case len(distinct) > 20 && !slices.ContainsFunc(times, func(cell string) bool { return !digitClock.MatchString(cell) }) && distinct[0][:3] != distinct[len(distinct)-1][:3]:
+	case len(distinct) > 20 && !slices.ContainsFunc(times, func(cell string) bool { return !digitClock.MatchString(cell) }) && distinct[0][:4] != distinct[len(distinct)-1][:4]:
 		return "", fmt.Errorf("holds numbers such as %s, which look like clocks without dates; name the dates with --date-column, or give --time-format %%H%%M%%S, or s if they are seconds", times[0])
 	}
 	return "", nil

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"io"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
@@ -16,15 +17,23 @@ import (
 
 // writeParquet writes one row group. arrow-go writes the headers and the footer. The pages are encoded here: its column
 // writers look up and compare each row's string, which a batch has as a code already, and took most of a run's time.
-func writeParquet(w io.Writer, fields columnar.Schema, batches []*columnar.Batch) error {
+func writeParquet(w io.Writer, p Params, batches []*columnar.Batch) error {
 	const magic = "PAR1"
-	root, err := parquetSchema(fields)
+	fields, notes := p.Schema, metadata.NewKeyValueMetadata()
+	if p.Geometry.Type != "" {
+		fields, batches = append(slices.Clip(fields), geometryField), slices.Clone(batches)
+		for i, b := range batches {
+			batches[i] = p.Geometry.addTo(b)
+		}
+		_ = notes.Append("geo", p.Geometry.metadata()) // fails only on text that is not UTF-8
+	}
+	root, err := parquetSchema(fields, len(p.Schema))
 	if err != nil {
 		return err
 	}
 	out := &sink{w: bufio.NewWriterSize(w, 256<<10)}
 	out.put([]byte(magic))
-	footer := metadata.NewFileMetadataBuilder(schema.NewSchema(root), parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Snappy)), nil)
+	footer := metadata.NewFileMetadataBuilder(schema.NewSchema(root), parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Snappy)), notes)
 	if rows := rowsOf(batches); rows > 0 {
 		group := footer.AppendRowGroup()
 		group.SetNumRows(rows)
@@ -77,7 +86,8 @@ func (s *sink) Write(p []byte) (int, error) {
 
 func (s *sink) Tell() int64 { return s.written }
 
-func parquetSchema(fields columnar.Schema) (*schema.GroupNode, error) {
+// parquetSchema takes the fields from the place of the geometry on as bytes.
+func parquetSchema(fields columnar.Schema, geometry int) (*schema.GroupNode, error) {
 	nodes := make(schema.FieldList, len(fields))
 	for i, field := range fields {
 		repetition, logical, physical := parquet.Repetitions.Required, schema.LogicalType(schema.NoLogicalType{}), parquet.Types.Int64
@@ -93,7 +103,9 @@ func parquetSchema(fields columnar.Schema) (*schema.GroupNode, error) {
 		case columnar.Bool:
 			physical = parquet.Types.Boolean
 		case columnar.String:
-			logical, physical = schema.StringLogicalType{}, parquet.Types.ByteArray
+			if physical = parquet.Types.ByteArray; i < geometry {
+				logical = schema.StringLogicalType{}
+			}
 		}
 		var err error
 		if nodes[i], err = schema.NewPrimitiveNodeLogical(field.Name, repetition, logical, physical, -1, -1); err != nil {

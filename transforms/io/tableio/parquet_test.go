@@ -75,7 +75,7 @@ func TestArrowReadsWhatThePagesHold(t *testing.T) {
 			}
 		}
 		var out bytes.Buffer
-		if err := writeParquet(&out, batches[0].Schema(), batches); err != nil {
+		if err := writeParquet(&out, Params{Schema: batches[0].Schema()}, batches); err != nil {
 			t.Fatal(err)
 		}
 		table, err := pqarrow.ReadTable(t.Context(), bytes.NewReader(out.Bytes()), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)

@@ -2,6 +2,7 @@
 package tableio
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -37,7 +38,7 @@ const (
 	JSONL   Format = "jsonl"
 )
 
-var encoders = map[Format]func(io.Writer, columnar.Schema, []*columnar.Batch) error{Parquet: writeParquet, CSV: writeCSV, JSONL: writeJSONL}
+var encoders = map[Format]func(io.Writer, Params, []*columnar.Batch) error{Parquet: writeParquet, CSV: writeCSV, JSONL: writeJSONL}
 
 // Validate reports an unknown format.
 func (f Format) Validate() error {
@@ -49,9 +50,10 @@ func (f Format) Validate() error {
 
 // Params say what to write, and where.
 type Params struct {
-	Dir    string          // a folder, local or in a store, that every worker can reach, and that holds no parts yet
-	Format Format          // Parquet if empty
-	Schema columnar.Schema // the columns to write; batches may have others too
+	Dir      string          // a folder, local or in a store, that every worker can reach, and that holds no parts yet
+	Format   Format          // Parquet if empty
+	Schema   columnar.Schema // the columns to write; batches may have others too
+	Geometry Geometry        // in Parquet, a shape for each row
 }
 
 // A Table is what Write wrote.
@@ -88,7 +90,7 @@ func (p Params) validate() error {
 	if len(parts) > 0 {
 		return fmt.Errorf("%s already holds a table; remove it or choose another Dir", p.Dir)
 	}
-	return p.Format.Validate()
+	return cmp.Or(p.Format.Validate(), p.Geometry.validate(p.Schema))
 }
 
 const draftPrefix = ".draft-"
@@ -97,7 +99,7 @@ const draftPrefix = ".draft-"
 func draftName() string { return draftPrefix + rand.Text() }
 
 func (p Params) writeDraft(ctx context.Context, name string, batches []*columnar.Batch) error {
-	return store.Create(ctx, store.Join(p.Dir, name), func(w io.Writer) error { return encoders[p.Format](w, p.Schema, batches) })
+	return store.Create(ctx, store.Join(p.Dir, name), func(w io.Writer) error { return encoders[p.Format](w, p, batches) })
 }
 
 // Parts start small, so that a small table still has one for each core, and grow with the table.

@@ -13,7 +13,8 @@ import (
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 )
 
-func writeCSV(w io.Writer, fields columnar.Schema, batches []*columnar.Batch) error {
+func writeCSV(w io.Writer, p Params, batches []*columnar.Batch) error {
+	fields := p.Schema
 	var header []byte
 	before := make([]string, len(fields))
 	for i, field := range fields {
@@ -29,7 +30,8 @@ func writeCSV(w io.Writer, fields columnar.Schema, batches []*columnar.Batch) er
 	return l.write(w, batches)
 }
 
-func writeJSONL(w io.Writer, fields columnar.Schema, batches []*columnar.Batch) error {
+func writeJSONL(w io.Writer, p Params, batches []*columnar.Batch) error {
+	fields := p.Schema
 	before := make([]string, len(fields))
 	for i, field := range fields {
 		before[i] = "," + string(appendJSON(nil, []byte(field.Name))) + ":"

@@ -36,7 +36,7 @@ func linesOf(head []byte, dialect csvscan.Dialect, at, n int) (lines []line) {
 
 // widest returns the next record under the delimiter that gives it most cells, among those for which it is wanted.
 func widest(head []byte, newline byte, at int, wanted func([]string) bool) (best line, ok bool) {
-	for _, delimiter := range []byte(",;\t|") {
+	for _, delimiter := range []byte(";\t|,") { // a comma may be a decimal one
 		for _, l := range linesOf(head, csvscan.Dialect{Delimiter: delimiter, Newline: newline}, at, 1) {
 			if is := wanted(l.cells); best.next == 0 || is && !ok || is == ok && len(l.cells) > len(best.cells) {
 				best, ok = l, is
@@ -56,6 +56,8 @@ func count(cells []string, is func(string) bool) (n int) {
 }
 
 func isFilled(cell string) bool { return cell != "" }
+
+func startsWithDigit(cell string) bool { return strings.IndexAny(cell, "0123456789") == 0 }
 
 func isNumber(cell string) bool {
 	_, ok := parse.Number([]byte(cell))
@@ -103,6 +105,9 @@ func findHeader(head []byte, newline byte, at int, o *Options) (line, error) {
 			break
 		}
 		if comment := head[l.start] == '#' && i+1 < len(above) && count(above[i+1].cells, isNumber) == 0; !comment && l.startsTable(head) {
+			for ; o.MayLackHeader && i > 0 && count(linesOf(head, l.dialect, above[i-1].start, 1)[0].cells, startsWithDigit) > 1; i-- {
+				l.start = above[i-1].start // a row that is shorter than the others
+			}
 			return l, nil
 		}
 	}

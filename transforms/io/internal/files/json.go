@@ -44,8 +44,8 @@ func (f *File) inspectJSON(head []byte, at int) error {
 			others++
 		}
 	}
-	if objects < others {
-		return errors.New(`is JSON, but not one object on each line; "jq -c '.[]'" makes that of a list`)
+	if objects < others || objects == 1 && slices.Contains(f.header, "features") {
+		return errors.New(`is JSON, but not one object on each line; "jq -c '.[]'" makes that of a list, and "jq -c '.features[]'" of one under the key features`)
 	}
 	return nil
 }
