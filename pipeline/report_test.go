@@ -18,7 +18,7 @@ import (
 
 func TestReportInABrowser(t *testing.T) {
 	browser, err := exec.LookPath("chromium")
-	if err != nil && os.Getenv("TRACKBEAM_NEED_CHROMIUM") == "" {
+	if err != nil && os.Getenv("TRACKBEAM_NEED_TOOLS") == "" {
 		t.Skip("chromium is not on the PATH")
 	}
 	const markup = `</script><b id="injected"><img src=x>`

@@ -3,6 +3,7 @@ package track
 import (
 	"math"
 	"math/bits"
+	"slices"
 	"time"
 )
 
@@ -68,7 +69,7 @@ func (g *Grid) Reset() {
 // At returns a spot's traffic, which holds until the next call.
 func (g *Grid) At(spot Spot) *Traffic {
 	if 2*len(g.Spots) >= len(g.slots) {
-		g.slots = make([]uint32, 4<<bits.Len(uint(len(g.Spots)+64)))
+		g.Spots, g.slots = slices.Grow(g.Spots, len(g.Spots)), make([]uint32, 4<<bits.Len(uint(len(g.Spots)+64)))
 		for i := range g.Spots {
 			*g.slot(g.Spots[i].Spot) = uint32(i + 1)
 		}
@@ -92,6 +93,10 @@ func (g *Grid) slot(spot Spot) *uint32 {
 
 // Add adds the traffic of other vehicles.
 func (g *Grid) Add(o *Grid) {
+	if g.Spots == nil {
+		g.Spots = slices.Clone(o.Spots)
+		return
+	}
 	for i := range o.Spots {
 		g.At(o.Spots[i].Spot).Add(&o.Spots[i])
 	}

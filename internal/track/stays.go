@@ -19,7 +19,7 @@ func (c *Cleaner) findStops(around *Around) {
 	if c.StopDuration == 0 {
 		return
 	}
-	f, shift := stayFinder{c.Times, c.Lats, c.Lons, c.StopDuration, c.StopRadius, 0}, 0
+	f, shift := stayFinder{c.Times, c.Lats, c.Lons, c.StopDuration, c.StopRadius, 0, math.Inf(1), 0}, 0
 	if len(around.Before)+len(around.After) > 0 {
 		w := &c.widened
 		w.resize(len(around.Before) + c.Kept.Hi - c.Kept.Lo + len(around.After))
@@ -61,6 +61,8 @@ type stayFinder struct {
 	lats, lons       []float64
 	duration, radius int64
 	strayed          int // the last fix that spoilt a stay, which is likely to spoil the next
+
+	near, narrowing float64 // within a degree of this latitude, one of longitude is at least so much of one of latitude
 }
 
 // end returns the fix at which a stay from fix i would end, or the number of fixes if there is none.
@@ -76,7 +78,11 @@ func (f *stayFinder) end(i int) int {
 
 func (f *stayFinder) apart(i, j int, micrometres int64) bool {
 	const perDegree = 111e9 // a little short
-	return math.Abs(f.lats[i]-f.lats[j])*perDegree > float64(micrometres+1) ||
+	if math.Abs(f.lats[i]-f.near) > 0.5 {
+		f.near, f.narrowing = f.lats[i], max(math.Cos((math.Abs(f.lats[i])+2)*math.Pi/180), 0)
+	}
+	north, east, limit := f.lats[i]-f.lats[j], (f.lons[i]-f.lons[j])*f.narrowing, float64(micrometres+1)*(1/perDegree)
+	return north*north+east*east > limit*limit && math.Abs(north) < 0.5 && math.Abs(f.lons[i]-f.lons[j]) < 0.5 ||
 		Point{f.lats[i], f.lons[i]}.MicrometresTo(Point{f.lats[j], f.lons[j]}) > micrometres
 }
 

@@ -95,11 +95,11 @@ func Main(run func()) {
 	run()
 }
 
-// OnBoth runs a test on each store. Without MinIO it skips that one, unless TRACKBEAM_NEED_MINIO is set.
+// OnBoth runs a test on each store. Without MinIO it skips that one, unless TRACKBEAM_NEED_TOOLS is set.
 func OnBoth(t *testing.T, test func(*testing.T, *Store)) {
 	t.Run("gs", func(t *testing.T) { test(t, GCS()) })
 	t.Run("s3", func(t *testing.T) {
-		if _, err := exec.LookPath("minio"); err != nil && os.Getenv("TRACKBEAM_NEED_MINIO") == "" {
+		if _, err := exec.LookPath("minio"); err != nil && os.Getenv("TRACKBEAM_NEED_TOOLS") == "" {
 			t.Skip("minio is not on the PATH")
 		}
 		test(t, s3())

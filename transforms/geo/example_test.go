@@ -7,6 +7,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
 	"github.com/trackbeam/trackbeam/testing/beamtest"
+	"github.com/trackbeam/trackbeam/testing/tracktest"
 	"github.com/trackbeam/trackbeam/transforms/geo"
 )
 
@@ -42,4 +43,36 @@ func ExampleDropSpikes() {
 		return rejected
 	}))
 	// Output: [{{t1 1 51.5 -0.1} spike} {{t1 3 0 0} null_island}]
+}
+
+func ExampleStops() {
+	day := tracktest.Start("van", 48.85, 2.35).Drive(30, 40, 90).Park(60).Drive(30, 40, 0).Fixes()
+	for _, stop := range beamtest.Collect[geo.Stop](func(s beam.Scope) beam.PCollection {
+		return geo.Stops(s, beam.CreateList(s, day), geo.Itself, geo.DefaultParams())
+	}) {
+		fmt.Printf("%s stopped for %v at %.3f, %.3f\n", stop.ID, stop.End.Sub(stop.Start), stop.Lat, stop.Lon)
+	}
+	// Output: van stopped for 10m0s at 48.850, 2.396
+}
+
+func ExampleTrips() {
+	day := tracktest.Start("van", 48.85, 2.35).Drive(30, 40, 90).Park(60).Drive(30, 60, 0).Fixes()
+	for _, trip := range beamtest.Collect[geo.Trip](func(s beam.Scope) beam.PCollection {
+		return geo.Trips(s, beam.CreateList(s, day), geo.Itself, geo.DefaultParams())
+	}) {
+		fmt.Printf("%.1f km at %.0f km/h\n", trip.Km, trip.MeanSpeed)
+	}
+	// Unordered output:
+	// 3.3 km at 40 km/h
+	// 5.0 km at 60 km/h
+}
+
+func ExampleHotSpots() {
+	day := tracktest.Start("van", 48.85, 2.35).Drive(6, 9, 90).Fixes()
+	for _, spot := range beamtest.Collect[geo.HotSpot](func(s beam.Scope) beam.PCollection {
+		return geo.HotSpots(s, beam.CreateList(s, day), geo.Itself, geo.DefaultParams())
+	}) {
+		fmt.Printf("%s at %d o'clock: %.0f km/h\n", spot.Geohash, spot.Hour, spot.MeanSpeed)
+	}
+	// Output: u09tvk at 0 o'clock: 9 km/h
 }

@@ -59,12 +59,13 @@ type regionGrid struct {
 
 func byRegion(g *track.Grid, id string) (parts []regionGrid) {
 	places, last := map[int64]int{}, 0
-	for _, traffic := range g.Spots {
+	for i, traffic := range g.Spots {
 		x, y, _ := traffic.Spot.Place()
 		if corner := int64(track.SpotOf(x>>7, y>>7, 0)); len(parts) == 0 || parts[last].Region.Corner != corner {
 			var known bool
 			if last, known = places[corner]; !known {
 				last, places[corner], parts = len(parts), len(parts), append(parts, regionGrid{Region: region{corner, id}})
+				parts[last].Grid.Spots = make([]track.Traffic, 0, (len(g.Spots)-i)/(len(parts)*len(parts)))
 			}
 		}
 		parts[last].Grid.Spots = append(parts[last].Grid.Spots, traffic)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -113,7 +114,7 @@ type Digest struct {
 	Sketch              geo.Sketch
 	Examples            map[string][]Example // by reason
 
-	admit [3]*Row // for each list of rows, the last that it has kept, once it has been full
+	admit [3]*Row // for each list of rows, one before which a row must come to be of use
 }
 
 var orders = [3]func(a, b *Row) int{
@@ -128,8 +129,9 @@ func (d *Digest) list(i int) (rows *[]Row, most int) {
 
 func (d *Digest) trim(i int) {
 	rows, most := d.list(i)
-	if slices.SortFunc(*rows, func(a, b Row) int { return orders[i](&a, &b) }); len(*rows) >= most {
-		*rows, d.admit[i] = (*rows)[:most], new((*rows)[most-1])
+	all := *rows
+	if sort.Slice(all, func(a, b int) bool { return orders[i](&all[a], &all[b]) < 0 }); len(all) >= most {
+		*rows, d.admit[i] = all[:most], new(all[most-1])
 	}
 }
 
@@ -143,8 +145,9 @@ func (d *Digest) Add(o *Digest) {
 	for i := range orders {
 		rows, _ := d.list(i)
 		more, _ := o.list(i)
-		*rows = append(*rows, *more...)
-		d.trim(i)
+		if *rows = append(*rows, *more...); len(*more) > 0 {
+			d.trim(i)
+		}
 	}
 	for reason, examples := range o.Examples {
 		d.offer(reason, examples...)
@@ -176,8 +179,8 @@ func (d *Digest) SeeMatrix(b *columnar.Batch, congested string) {
 		*City
 		hash uint64
 	}
-	byCode := make([]known, names.Text.Len())
-	for i, score := range scores {
+	byCode, hashes := make([]known, names.Text.Len()), make([]uint64, len(scores))
+	for i := range scores {
 		code := i
 		if names.Dictionary {
 			code = int(names.Codes[i])
@@ -195,9 +198,17 @@ func (d *Digest) SeeMatrix(b *columnar.Batch, congested string) {
 		if m.AddTo(&city.Totals, i); string(textAt(labels, i)) == congested {
 			city.Congested++
 		}
-		hash := xxh3.HashSeed(ids.Bytes(i), city.hash)
-		if a := &d.admit; a[0] == nil || hash < a[0].Hash || a[1] == nil || score >= a[1].Score || a[2] == nil || score <= a[2].Score {
-			d.offerRow(b, &m, i, &Row{Hash: hash, Score: score})
+		hashes[i] = xxh3.Hash(ids.Bytes(i)) ^ city.hash
+	}
+	if d.admit[0] == nil && len(scores) > SampleRows { // spares making rows that would soon be dropped
+		byHash, byScore := slices.Sorted(slices.Values(hashes)), slices.Sorted(slices.Values(scores))
+		d.admit = [3]*Row{{Hash: byHash[SampleRows]}, {Hash: math.MaxUint64, Score: byScore[len(scores)-ExtremeRows]}, {Hash: math.MaxUint64, Score: byScore[ExtremeRows]}}
+	}
+	row := new(Row)
+	for i, score := range scores {
+		if a := &d.admit; a[0] == nil || hashes[i] < a[0].Hash || a[1] == nil || score >= a[1].Score || a[2] == nil || score <= a[2].Score {
+			row.Hash, row.Score = hashes[i], score
+			d.offerRow(b, &m, i, row)
 		}
 	}
 }

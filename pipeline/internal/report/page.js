@@ -112,10 +112,13 @@ function drawMap() {
     item.append(i === 0 ? `under ${speed(limits[0])} km/h` : i === limits.length ? `over ${speed(limits[i - 1])}` : `${speed(limits[i - 1])} to ${speed(limits[i])}`);
   });
   const [height, width] = data.CellSize;
-  L.featureGroup(data.Cells.map(cell => {
+  const cells = L.featureGroup(data.Cells.map(cell => {
     const [south, west, kmh, steps] = cell, color = colours[limits.filter(limit => kmh >= limit).length], opacity = steps < 3 ? 0.45 : 0.9;
     return L.rectangle([[south, west], [south + height, west + width]], { cell, color, opacity, fillOpacity: opacity, weight: 1, smoothFactor: 0 });
   })).bindPopup(({ options: { cell } }) => `${tenths(cell[2])} km/h over ${whole(cell[3])} steps, ${percent(cell[4])} of them stuck`).addTo(map);
+  const keepVisible = () => cells.setStyle({ weight: Math.max(1, Math.min(3.5, 3000 / data.Cells.length + 1) - width * 2 ** map.getZoom() * 256 / 360) });
+  map.on("zoomend", keepVisible);
+  keepVisible();
 
   const jams = (data.Jams ?? []).map((jam, i) => ({ ...jam, Rank: i + 1, Place: place(jam.Lat, jam.Lon, 4) }));
   for (const jam of jams) {
