@@ -120,3 +120,12 @@ func (s *Space) Table(centroids []float64) Table {
 	}
 	return t
 }
+
+// SpaceOfModel returns the space in which to assign points to a model's centroids.
+func SpaceOfModel(centroids, deviations []float64) *Space {
+	factors := make([]float64, len(deviations))
+	for d, deviation := range deviations {
+		factors[d] = Factor(deviation)
+	}
+	return SpaceAround(centroids, factors)
+}

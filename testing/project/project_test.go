@@ -65,6 +65,19 @@ func TestSmallPackagesStayLight(t *testing.T) {
 	}
 }
 
+func TestServicesAreLinkedOnlyByThoseWhoImportThem(t *testing.T) {
+	for own, parts := range map[string]string{"inference": "/inference|/internal/oip", "throttle": "/throttle", "io/iceberg": "/iceberg"} {
+		linked := regexp.MustCompile("(trackbeam|apache).*(" + parts + ")")
+		users := command(t, root, "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./cmd/...", "./pipeline/...", "./transforms/...")
+		for line := range strings.Lines(users) {
+			paths := strings.Fields(line)
+			if !strings.HasPrefix(paths[0], module+"/transforms/"+own) && slices.ContainsFunc(paths[1:], linked.MatchString) {
+				t.Errorf("%s links %s", paths[0], own)
+			}
+		}
+	}
+}
+
 func TestSampleIsWhatItsGeneratorWrites(t *testing.T) {
 	if runtime.GOARCH != "amd64" {
 		t.Skip("other processors round the generator's arithmetic differently")
@@ -78,7 +91,7 @@ func TestSampleIsWhatItsGeneratorWrites(t *testing.T) {
 // The compiler keeps another module out of our internal packages, so this shows that the public ones are enough.
 func TestExamplesRunFromAnotherModule(t *testing.T) {
 	if testing.Short() {
-		t.Skip("links four programs")
+		t.Skip("links five programs")
 	}
 	dir := t.TempDir()
 	version := command(t, root, "go", "list", "-m", "-f", "{{.GoVersion}}")
@@ -90,7 +103,7 @@ func TestExamplesRunFromAnotherModule(t *testing.T) {
 	}
 	command(t, dir, "go", "work", "init", ".", root)
 	command(t, dir, "go", "test", "./deliveries")
-	command(t, dir, "go", "build", "-o", "bin/", "./deliveries", "./sensors", "./embedded")
+	command(t, dir, "go", "build", "-o", "bin/", "./deliveries", "./sensors", "./embedded", "./images")
 	for example, want := range map[string][]string{
 		"deliveries":                 {"north drove 2.22 km with a load", "north sent a bad ping: spike", "south sent a bad ping: null_island"},
 		"sensors":                    {"freezer changed by +8.5 °C at 03:00"},

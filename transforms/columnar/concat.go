@@ -96,3 +96,32 @@ func (c *Column) appendCodes(from *Column, lo, hi int, dictionary *text.Dictiona
 		c.Codes = append(c.Codes, code)
 	}
 }
+
+// Take returns a new batch of the given rows, in that order, with no dictionaries.
+func (b *Batch) Take(rows []int) *Batch {
+	out := NewBatch(b.Schema())
+	for i := range out.Columns {
+		from, c := &b.Columns[i], &out.Columns[i]
+		c.Ints, c.Floats, c.Bools = gather(from.Ints, rows), gather(from.Floats, rows), gather(from.Bools, rows)
+		for to := 0; to < len(rows) && (c.Kind == String || len(from.Nulls) > 0); to++ {
+			if c.Kind == String {
+				c.Text.Append(from.bytesOrNil(rows[to]))
+			}
+			if from.IsNull(rows[to]) {
+				c.SetNull(to)
+			}
+		}
+	}
+	return out
+}
+
+func gather[T any](values []T, rows []int) []T {
+	if len(values) == 0 {
+		return nil
+	}
+	out := make([]T, len(rows))
+	for i, row := range rows {
+		out[i] = values[row]
+	}
+	return out
+}

@@ -68,7 +68,7 @@ func ExampleTrips() {
 }
 
 func ExampleHotSpots() {
-	day := tracktest.Start("van", 48.85, 2.35).Drive(6, 9, 90).Fixes()
+	day := tracktest.Start("van", 48.85, 2.35).Drive(1, 9, 90).Fixes()
 	for _, spot := range beamtest.Collect[geo.HotSpot](func(s beam.Scope) beam.PCollection {
 		return geo.HotSpots(s, beam.CreateList(s, day), geo.Itself, geo.DefaultParams())
 	}) {

@@ -82,12 +82,8 @@ func (fn *assignFn) assign(b *columnar.Batch, m *Model) (*columnar.Batch, error)
 
 func (fn *assignFn) nearest(block lloyd.Block, m *Model, squares []float64) error {
 	if fn.model != m {
-		factors := make([]float64, len(m.Features))
-		for d, deviation := range m.Scaling.Deviation {
-			factors[d] = lloyd.Factor(deviation)
-		}
 		fn.model, fn.centroids = m, slices.Concat(m.Centroids...)
-		fn.space = lloyd.SpaceAround(fn.centroids, factors)
+		fn.space = lloyd.SpaceOfModel(fn.centroids, m.Scaling.Deviation)
 	}
 	points, err := fn.device.Load(lloyd.Points{block}, fn.space)
 	if err != nil {

@@ -9,8 +9,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
@@ -26,6 +28,8 @@ func init() {
 	wire.Register[Table]()
 	beam.RegisterDoFn(&writeFn{})
 	beam.RegisterDoFn(&nameFn{})
+	beam.RegisterDoFn(&partitionFn{})
+	beam.RegisterDoFn(&fillFn{})
 }
 
 // A Format is a file format, and the extension of its files.
@@ -54,12 +58,18 @@ type Params struct {
 	Format   Format          // Parquet if empty
 	Schema   columnar.Schema // the columns to write; batches may have others too
 	Geometry Geometry        // in Parquet, a shape for each row
+
+	// PartitionBy names columns whose values become folders, such as city=Paris, and are left out of the files.
+	PartitionBy []string
+	// TargetBytes is about how large a file is to be: 128 MiB if it is 0 and there are partitions. With either, the rows
+	// are shuffled, and a worker holds those of a whole file.
+	TargetBytes int
 }
 
 // A Table is what Write wrote.
 type Table struct {
 	Dir   string
-	Parts []string // file names
+	Parts []string // paths within Dir, with slashes
 	Rows  int64
 }
 
@@ -75,22 +85,39 @@ func Write(s beam.Scope, batches beam.PCollection, p Params) beam.PCollection {
 	}
 	t.Valid(p.validate())
 	s = s.Scope(string(t))
-	drafts := beam.ParDo(s, &writeFn{Params: p}, batches)
+	var drafts beam.PCollection
+	if len(p.PartitionBy) > 0 || p.TargetBytes > 0 {
+		p.TargetBytes = cmp.Or(p.TargetBytes, 128<<20)
+		drafts = beam.ParDo(s, &fillFn{p}, beam.GroupByKey(s, beam.ParDo(s, &partitionFn{Params: p}, batches)))
+	} else {
+		drafts = beam.ParDo(s, &writeFn{Params: p}, batches)
+	}
 	return beam.ParDo(s, &nameFn{p}, beam.Impulse(s), beam.SideInput{Input: drafts})
+}
+
+// WriteRows is Write for a PCollection<T>, with the columns that columnar.SchemaOf gives unless Params has others.
+func WriteRows[T any](s beam.Scope, rows beam.PCollection, p Params) beam.PCollection {
+	check.Transform("tableio.WriteRows").Elements(rows, reflect.TypeFor[T]())
+	if p.Schema == nil {
+		p.Schema = columnar.SchemaOf[T]()
+	}
+	return Write(s, columnar.FromRows(s, rows, columnar.Limits{}), p)
 }
 
 func (p Params) validate() error {
 	if p.Dir == "" || len(p.Schema) == 0 {
 		return errors.New("set both Dir and Schema")
 	}
-	parts, err := store.Names(context.Background(), p.Dir, "part-")
+	names, err := store.Names(context.Background(), p.Dir, "")
 	if err != nil {
 		return err
 	}
-	if len(parts) > 0 {
+	if slices.ContainsFunc(names, func(name string) bool {
+		return strings.HasPrefix(name, "part-") || len(p.PartitionBy) > 0 && strings.Contains(name, "=")
+	}) {
 		return fmt.Errorf("%s already holds a table; remove it or choose another Dir", p.Dir)
 	}
-	return cmp.Or(p.Format.Validate(), p.Geometry.validate(p.Schema))
+	return cmp.Or(p.Format.Validate(), p.Geometry.validate(p.inFiles().Schema), p.validatePartitions())
 }
 
 const draftPrefix = ".draft-"
@@ -180,12 +207,12 @@ func (fn *nameFn) ProcessElement(ctx context.Context, _ []byte, bundles func(**T
 	}
 	names := map[string]string{}
 	for i, draft := range drafts {
-		names[draft] = fmt.Sprintf("part-%05d.%s", i, p.Format)
+		names[draft] = path.Join(path.Dir(draft), fmt.Sprintf("part-%05d.%s", i, p.Format))
 		table.Parts = append(table.Parts, names[draft])
 	}
 	err := store.Each(p.Dir, drafts, func(draft string) error {
 		part := store.Join(p.Dir, names[draft])
-		err := store.Move(ctx, store.Join(p.Dir, draft), part)
+		err := store.Move(ctx, store.Join(p.Dir, path.Base(draft)), part)
 		if errors.Is(err, fs.ErrNotExist) {
 			if moved, statErr := store.Exists(ctx, part); moved || statErr != nil { // by an earlier attempt
 				return statErr
