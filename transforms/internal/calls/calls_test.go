@@ -62,6 +62,29 @@ func TestPaceFindsAQuota(t *testing.T) {
 	}
 }
 
+func TestPaceRecoversFromAnOutage(t *testing.T) {
+	for _, limit := range []float64{0, 100} {
+		synctest.Test(t, func(t *testing.T) {
+			began, caller := time.Now(), NewCaller(Retries{}, 1, limit)
+			serve := func(context.Context, int, int) error {
+				time.Sleep(10 * time.Millisecond)
+				if since := time.Since(began); since > 5*time.Second && since < 65*time.Second {
+					return &Verdict{Err: errors.New("down"), Overloaded: true}
+				}
+				return nil
+			}
+			for range 3000 { // 30 s of work
+				if err := caller.Settle(t.Context(), 0, 1, nil, serve); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if took := time.Since(began); took > 130*time.Second { // on synctest's clock
+				t.Errorf("with the limit %v, half a minute of calls and a minute's outage took %v", limit, took)
+			}
+		})
+	}
+}
+
 func TestBatchLeavesAfterItsWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began, sent := time.Now(), make(chan time.Duration, 1)

@@ -9,8 +9,8 @@ import (
 
 // A Pace spaces calls evenly, and finds the rate that a service accepts.
 //
-// A refusal cuts the rate to just under what got through in the second before. The rate then creeps up, faster as time
-// passes, so that a quota is seldom probed and a passing overload is soon forgotten.
+// A refusal cuts the rate to just under what got through in the second before. The rate then creeps up, faster with
+// each accepted call, so that a quota is seldom probed. After an outage it is sought afresh.
 type Pace struct {
 	mu          sync.Mutex
 	limit, rate float64       // calls a second
@@ -19,6 +19,7 @@ type Pace struct {
 	cut, grown  time.Time     // when the rate last went down, and up
 	pause       time.Duration // that the last refusal asked for
 	streak      float64       // calls accepted since the rate went down
+	inVain      int           // cuts in a row after which no call was accepted
 	recent      []time.Time   // the calls that were accepted in the last second
 }
 
@@ -94,11 +95,16 @@ func (p *Pace) refused(began time.Time, retryAfter time.Duration) {
 	switch {
 	case math.IsInf(p.rate, 1):
 		p.rate, p.searching = max(float64(len(p.recent))/(min(lasted, 1)+retryAfter.Seconds())/2, 1), true
-	case p.searching: // the quota lies between the last second's mean and the rate at its end
+	case p.searching && p.streak > 0: // the quota lies between the last second's mean and the rate at its end
 		p.rate, p.searching = max((min(through, p.rate)+p.rate)/2, slowest), false
 	default: // the sooner a rate is refused after a rest, the further it is above the quota
 		cut := min(max(0.1*min(p.pause.Seconds(), 1)/lasted, usualCut), 0.15)
 		p.rate = max((1-cut)*min(p.rate, max(through, p.rate/2)), slowest)
+	}
+	if p.inVain++; p.streak > 0 {
+		p.inVain = 0
+	} else if p.inVain >= 3 { // an outage says nothing of the quota
+		p.searching = true
 	}
 	p.cut, p.grown, p.pause, p.streak, p.recent = now.Add(retryAfter), now.Add(retryAfter), retryAfter, 0, nil
 }
