@@ -63,8 +63,9 @@ func DefaultConfig(inputs ...string) Config {
 const exactValues = 1 << 23
 
 var (
-	usualFeatures = []string{"total_km", "average_speed", "stuck_count"}
-	allFeatures   = slices.Concat(usualFeatures, []string{"total_records", "teleport_count", "final_score", "stopped_seconds", "moving_speed"})
+	usualFeatures  = []string{"total_km", "average_speed", "stuck_count"}
+	totalsFeatures = slices.Concat(usualFeatures, []string{"total_records", "teleport_count", "final_score"})
+	allFeatures    = slices.Concat(totalsFeatures, []string{"stopped_seconds", "moving_speed"})
 )
 
 func (c *Config) features() []string {
@@ -103,27 +104,36 @@ func (c *Config) clusterParams() kmeans.Params {
 
 // Validate reports the first setting that makes no sense. It does not look at any file.
 func (c *Config) Validate() error {
-	finite := func(x float64) bool { return math.Abs(x) <= 1e100 }
 	var own error
-	switch {
-	case !(c.MaxBad >= 0 && c.MaxBad <= 1):
+	if !(c.MaxBad >= 0 && c.MaxBad <= 1) {
 		own = fmt.Errorf("MaxBad is %v; it must be from 0 to 1", c.MaxBad)
-	case !finite(c.KmWeight):
-		own = fmt.Errorf("KmWeight is %v; it must be a finite number", c.KmWeight)
-	case !finite(c.StuckWeight):
-		own = fmt.Errorf("StuckWeight is %v; it must be a finite number", c.StuckWeight)
-	case !finite(c.StationaryWithin) || c.StationaryWithin < 0:
-		own = fmt.Errorf("StationaryWithin is %v; it must be a finite number of metres, 0 or more", c.StationaryWithin)
 	}
-	return cmp.Or(c.Source.Validate(), c.Tracks.Validate(), own, store.Check(c.Output), result.CheckMemory(c.Memory), c.validateStage(), checkFeatures(c.Features), c.clusterParams().Validate(), c.Format.Validate())
+	return cmp.Or(c.Source.Validate(), c.Tracks.Validate(), own, c.validateScore(), store.Check(c.Output), result.CheckMemory(c.Memory), c.validateStage(), checkFeatures(c.Features), c.clusterParams().Validate(), c.Format.Validate())
+}
+
+func (c *Config) validateScore() error {
+	finite := func(x float64) bool { return math.Abs(x) <= 1e100 }
+	switch {
+	case !finite(c.KmWeight):
+		return fmt.Errorf("KmWeight is %v; it must be a finite number", c.KmWeight)
+	case !finite(c.StuckWeight):
+		return fmt.Errorf("StuckWeight is %v; it must be a finite number", c.StuckWeight)
+	case !finite(c.StationaryWithin) || c.StationaryWithin < 0:
+		return fmt.Errorf("StationaryWithin is %v; it must be a finite number of metres, 0 or more", c.StationaryWithin)
+	}
+	return nil
+}
+
+// emptyModel has no clusters.
+func (c *Config) emptyModel() *kmeans.Model {
+	zeros := make([]float64, len(c.features()))
+	return &kmeans.Model{FormatVersion: kmeans.FormatVersion, Features: c.features(), Scaling: kmeans.Scaling{Mean: zeros, Deviation: zeros}}
 }
 
 // savedModel returns nil if the job is to fit its own.
 func (c *Config) savedModel(ctx context.Context) (*kmeans.Model, error) {
-	if c.Stage == MatrixStage { // one without clusters
-		features := c.features()
-		zeros := make([]float64, len(features))
-		return &kmeans.Model{FormatVersion: kmeans.FormatVersion, Features: features, Scaling: kmeans.Scaling{Mean: zeros, Deviation: zeros}}, nil
+	if c.Stage == MatrixStage {
+		return c.emptyModel(), nil
 	}
 	if c.Model == "" {
 		return nil, nil //nolint:nilnil // no model is no error

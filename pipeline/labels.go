@@ -28,7 +28,7 @@ type addMembersFn = tally.Fn[members, *members]
 
 func init() {
 	wire.Register[members]()
-	for _, fn := range []any{nameClusters, countMembers, nameByMembers, renumber, labelRows, &addMembersFn{}} {
+	for _, fn := range []any{nameClusters, countMembers, nameByMembers, renumber, labelRows, withLabels, &addMembersFn{}} {
 		beam.RegisterDoFn(fn)
 	}
 }
@@ -147,22 +147,24 @@ func (m *members) bySpeed(k int) (clusters []int) {
 	return clusters
 }
 
-// groupsOf returns the group of each row, and their sums.
-func groupsOf(b *columnar.Batch) ([]uint32, *members) {
-	groups, sums, matrix, clusters := make([]uint32, b.Len()), new(members), report.MatrixOf(b), b.Column("cluster")
+// groupsOf returns the group of each row.
+func groupsOf(b *columnar.Batch) []uint32 {
+	groups, clusters := make([]uint32, b.Len()), b.Column("cluster")
 	for i, stationary := range b.Column(stationaryField.Name).Bools {
 		if stationary {
 			groups[i] = stationaryLabel
 		} else if !clusters.IsNull(i) {
 			groups[i] = firstCluster + uint32(clusters.Ints[i])
 		}
-		matrix.AddTo(sums.group(int(groups[i])), i)
 	}
-	return groups, sums
+	return groups
 }
 
 func countMembers(b *columnar.Batch) *members {
-	_, sums := groupsOf(b)
+	sums, matrix := new(members), report.MatrixOf(b)
+	for i, group := range groupsOf(b) {
+		matrix.AddTo(sums.group(int(group)), i)
+	}
 	return sums
 }
 
@@ -173,7 +175,12 @@ func label(s beam.Scope, assigned, model beam.PCollection) (matrix, counts beam.
 }
 
 func labelRows(b *columnar.Batch, model *kmeans.Model, emit func(*columnar.Batch), count func(*members)) {
-	groups, sums := groupsOf(b)
+	emit(withLabels(b, model))
+	count(countMembers(b))
+}
+
+func withLabels(b *columnar.Batch, model *kmeans.Model) *columnar.Batch {
+	groups := groupsOf(b)
 	labels := columnar.Column{
 		Field: labelField, Dictionary: true, Text: columnar.TextOf(append([]string{unlabelled: "", stationaryLabel: Stationary}, model.Labels...)...),
 		Codes: groups, Nulls: make([]bool, b.Len()),
@@ -181,6 +188,5 @@ func labelRows(b *columnar.Batch, model *kmeans.Model, emit func(*columnar.Batch
 	for i, group := range groups {
 		labels.Nulls[i] = group == unlabelled
 	}
-	emit(b.With(labels))
-	count(sums)
+	return b.With(labels)
 }

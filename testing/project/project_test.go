@@ -91,7 +91,7 @@ func TestSampleIsWhatItsGeneratorWrites(t *testing.T) {
 // The compiler keeps another module out of our internal packages, so this shows that the public ones are enough.
 func TestExamplesRunFromAnotherModule(t *testing.T) {
 	if testing.Short() {
-		t.Skip("links five programs")
+		t.Skip("links the examples")
 	}
 	dir := t.TempDir()
 	version := command(t, root, "go", "list", "-m", "-f", "{{.GoVersion}}")
@@ -103,7 +103,7 @@ func TestExamplesRunFromAnotherModule(t *testing.T) {
 	}
 	command(t, dir, "go", "work", "init", ".", root)
 	command(t, dir, "go", "test", "./deliveries")
-	command(t, dir, "go", "build", "-o", "bin/", "./deliveries", "./sensors", "./embedded", "./images")
+	command(t, dir, "go", "build", "-o", "bin/", "./deliveries", "./sensors", "./embedded", "./images", "./live")
 	for example, want := range map[string][]string{
 		"deliveries":                 {"north drove 2.22 km with a load", "north sent a bad ping: spike", "south sent a bad ping: null_island"},
 		"sensors":                    {"freezer changed by +8.5 °C at 03:00"},

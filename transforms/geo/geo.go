@@ -50,6 +50,7 @@ func Register[T any](fixOf FixOf[T]) {
 	}
 	wire.Register[Rejected[T]]()
 	lag.RegisterKernel(rowKernel[T]{})
+	registerFollow[T]()
 	pack.Register(rowPacker[T]{})
 	pack.Register(pointPacker[T]{})
 	register.DoFn4x0[context.Context, T, func(T), func(Rejected[T])](&validateFn[T]{})

@@ -193,12 +193,16 @@ func (o *outcome[T]) keepSteps(rows []lag.Row[located[T]], c *track.Cleaner) {
 		if fix.Filled {
 			o.reject(*row, track.NoPosition)
 		} else if fix.HasStep {
-			o.Steps = append(o.Steps, Step[T]{
-				Row: *row, From: fix.From, Km: fix.Step.Km(), Duration: time.Duration(min(fix.Step.Micros, math.MaxInt64/1000)) * time.Microsecond,
-				Speed: fix.Step.Speed(), Bearing: sphere.Bearing(fix.From.Lat, fix.From.Lon, fix.Lat, fix.Lon),
-				Stuck: fix.Stuck, Gap: fix.Gap, Teleport: fix.Teleport,
-			})
+			o.Steps = append(o.Steps, stepOf(*row, fix))
 		}
+	}
+}
+
+func stepOf[T any](row T, fix *track.Outcome) Step[T] {
+	return Step[T]{
+		Row: row, From: fix.From, Km: fix.Step.Km(), Duration: time.Duration(min(fix.Step.Micros, math.MaxInt64/1000)) * time.Microsecond,
+		Speed: fix.Step.Speed(), Bearing: sphere.Bearing(fix.From.Lat, fix.From.Lon, fix.Lat, fix.Lon),
+		Stuck: fix.Stuck, Gap: fix.Gap, Teleport: fix.Teleport,
 	}
 }
 

@@ -1,0 +1,52 @@
+package stream
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+	"unicode/utf8"
+
+	"github.com/trackbeam/trackbeam/internal/parse"
+	"github.com/trackbeam/trackbeam/transforms/geo"
+)
+
+// mostText is the batch job's limit on an id or a city, in bytes.
+const mostText = 1024
+
+// A cell is the text of a JSON string or number, and is empty for null.
+type cell string
+
+func (c *cell) UnmarshalJSON(value []byte) error {
+	if value[0] == '-' || '0' <= value[0] && value[0] <= '9' {
+		*c = cell(value)
+		return nil
+	}
+	return json.Unmarshal(value, (*string)(c))
+}
+
+func (c cell) trimmed() []byte { return bytes.TrimSpace([]byte(c)) }
+
+// Decode reads a JSON object with the keys id, time, lat, lon and perhaps city. Numbers may be strings. The time is an
+// epoch or any form that files may have and that needs no other row to settle it; without an offset it is UTC.
+func Decode(message []byte) (geo.Fix, error) {
+	var m struct{ ID, Time, Lat, Lon, City cell }
+	if err := json.Unmarshal(message, &m); err != nil {
+		return geo.Fix{}, err
+	}
+	if !utf8.Valid(message) || max(len(m.ID), len(m.City)) > mostText {
+		return geo.Fix{}, errors.New("the text is not UTF-8, or the id or city is too long")
+	}
+	at, timeOK := parse.Style{}.Time(m.Time.trimmed())
+	lat, latOK := parse.NorthSouth.Angle(m.Lat.trimmed())
+	lon, lonOK := parse.EastWest.Angle(m.Lon.trimmed())
+	if !timeOK || !latOK || !lonOK {
+		return geo.Fix{}, fmt.Errorf("cannot read the time %.40q or the position %.40q, %.40q", m.Time, m.Lat, m.Lon)
+	}
+	fix := geo.Fix{ID: string(m.ID), Lat: lat, Lon: lon, City: string(m.City)}
+	if at.Micros != parse.NoTime {
+		fix.Time = time.UnixMicro(at.Micros).UTC()
+	}
+	return fix, nil
+}

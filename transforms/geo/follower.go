@@ -1,0 +1,158 @@
+package geo
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/state"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/timers"
+
+	"github.com/trackbeam/trackbeam/internal/track"
+	"github.com/trackbeam/trackbeam/internal/wire"
+	"github.com/trackbeam/trackbeam/transforms/lag"
+)
+
+// A memory is what an id keeps of its closed windows.
+type memory[T any] struct {
+	Past    track.Past
+	City    string // in force, as the id spells it
+	Waiting []T    // for later fixes to decide their fate
+	Expires int64  // the end of the window in which the id is forgotten
+}
+
+// followFn keeps an id's rows until their window closes, and then applies rules 2 to 6.
+type followFn[T any] struct {
+	FixOf  wire.Func[FixOf[T]]
+	Rules  track.Rules
+	Timing Timing
+
+	Open   state.Bag[parcel[T]]
+	Memory state.Value[memory[T]]
+	Timer  timers.EventTime
+}
+
+func newFollower[T any](fixOf wire.Func[FixOf[T]], rules track.Rules, t Timing) *followFn[T] {
+	return &followFn[T]{
+		fixOf, rules, t, state.MakeBagState[parcel[T]]("open"), state.MakeValueState[memory[T]]("memory"),
+		timers.InEventTime("timer"),
+	}
+}
+
+var (
+	heldRows   = beam.NewDistribution("trackbeam.geo", "held_rows")
+	expiredIDs = beam.NewCounter("trackbeam.geo", "expired_ids")
+)
+
+func (fn *followFn[T]) ProcessElement(_ context.Context, sp state.Provider, tp timers.Provider, _ string, p *parcel[T],
+	_ func(Step[T]), _ func(Filled[T]), _ func(*windowSums), _ func(Rejected[T]),
+) error {
+	fn.closeAt(tp, p.End)
+	return fn.Open.Add(sp, *p)
+}
+
+func (fn *followFn[T]) closeAt(tp timers.Provider, end int64) {
+	fn.Timer.Set(tp, time.UnixMilli(end-1), timers.WithTag(strconv.FormatInt(end, 10)))
+}
+
+// OnTimer runs at the last instant of a window, which is thus that of all that it emits.
+func (fn *followFn[T]) OnTimer(ctx context.Context, at beam.EventTime, sp state.Provider, tp timers.Provider, id string, _ timers.Context,
+	steps func(Step[T]), filled func(Filled[T]), sums func(*windowSums), rejected func(Rejected[T]),
+) error {
+	end := at.Milliseconds() + 1
+	m, known, err := fn.Memory.Read(sp)
+	if err != nil {
+		return err
+	}
+	arrived, held, err := fn.take(sp, end)
+	if err != nil || !known && len(arrived) == 0 {
+		return err
+	}
+	heldRows.Update(ctx, int64(held+len(m.Waiting)))
+	if len(arrived) > 0 {
+		m.Expires = fn.Timing.endOf(end + fn.Timing.Idle.Milliseconds() - 1)
+		fn.Timer.Set(tp, time.UnixMilli(m.Expires-1), timers.WithTag("expiry"))
+	}
+
+	if rows := slices.Concat(m.Waiting, arrived); len(rows) > 0 {
+		w := takeWorkbench(fn.Rules)
+		defer workbenches.Put(w)
+		cities := newCityCodes(track.FoldCity)
+		cities.of(m.City)
+		c, ordered := &w.cleaner, fn.order(rows, cities)
+		m.Waiting = nil
+		for _, i := range c.Settle(pointsOf(w, ordered), cities.names, &m.Past, end*1000, end >= m.Expires) {
+			m.Waiting = append(m.Waiting, ordered[i].Value.Row)
+		}
+		m.City = cities.spellings[cities.of(m.Past.Kept.City)]
+		for _, d := range c.Dropped {
+			rejected(turnAway(ctx, ordered[d.Row].Value.Row, d.Reason.String()))
+		}
+		for fix := range c.Fixes {
+			if row := ordered[fix.Row].Value.Row; fix.Filled {
+				filled(Filled[T]{row, fix.Point})
+			} else if fix.HasStep {
+				steps(stepOf(row, fix))
+			}
+		}
+		for _, of := range w.summer.Sum(c) {
+			sums(&windowSums{cities.spellings[of.City], id, of.Sums})
+		}
+	}
+
+	if end >= m.Expires {
+		expiredIDs.Inc(ctx, 1)
+		return fn.Memory.Clear(sp)
+	}
+	if len(arrived) > 0 && len(m.Waiting) > 0 { // a window of silence settles most of them
+		fn.closeAt(tp, end+fn.Timing.Window.Milliseconds())
+	}
+	return fn.Memory.Write(sp, m)
+}
+
+// take removes the rows before end from the state, and counts all that it held.
+func (fn *followFn[T]) take(sp state.Provider, end int64) (rows []T, held int, err error) {
+	parcels, _, err := fn.Open.Read(sp)
+	if err != nil || len(parcels) == 0 {
+		return nil, 0, err
+	}
+	var later parcel[T] // as one, since each addition is a request to the runner
+	fixOf := fn.FixOf.Get()
+	for _, p := range parcels {
+		for _, row := range p.Rows {
+			if fixOf(row).Time.UnixMilli() < end {
+				rows = append(rows, row)
+			} else {
+				later.Rows = append(later.Rows, row)
+			}
+		}
+	}
+	if len(rows) > 0 {
+		if err = fn.Open.Clear(sp); err == nil && len(later.Rows) > 0 {
+			err = fn.Open.Add(sp, later)
+		}
+	}
+	return rows, len(rows) + len(later.Rows), err
+}
+
+func (fn *followFn[T]) order(rows []T, cities *cityCodes) []lag.Row[located[T]] {
+	fixOf, ordered := fn.FixOf.Get(), make([]lag.Row[located[T]], len(rows))
+	for i, row := range rows {
+		fix := fixOf(row)
+		ordered[i] = lag.Row[located[T]]{Time: fix.Time.UnixMicro(), Value: located[T]{fix.point(), strings.TrimSpace(fix.City), row}}
+	}
+	slices.SortFunc(ordered, func(a, b lag.Row[located[T]]) int {
+		if a.Time != b.Time {
+			return cmp.Compare(a.Time, b.Time)
+		}
+		return a.Value.Compare(b.Value)
+	})
+	for i := range ordered {
+		ordered[i].Tag = cities.of(ordered[i].Value.City)
+	}
+	return ordered
+}
