@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -21,6 +23,7 @@ Usage:
   trackbeam run --input FILE --output FOLDER [flags]      the matrix, from GPS fixes
   trackbeam cluster --input FILE --output FOLDER [flags]  K-Means on any table
   trackbeam inspect FILE [flags]                          how a file of fixes would be read
+  trackbeam version
 
 "trackbeam COMMAND --help" lists the flags.
 `
@@ -70,9 +73,16 @@ func dispatch(ctx context.Context, args []string) error {
 		return clusterTable(ctx, args[1:])
 	case "inspect":
 		return inspect(ctx, args[1:])
+	case "version", "--version":
+		version := "unknown"
+		if build, ok := debug.ReadBuildInfo(); ok {
+			version = build.Main.Version
+		}
+		fmt.Println("trackbeam", version, runtime.Version(), runtime.GOOS+"/"+runtime.GOARCH)
+		return nil
 	case "help", "-h", "-help", "--help":
 		fmt.Print(usage)
 		return nil
 	}
-	return misuse(`unknown command %q; use run, cluster or inspect`, args[0])
+	return misuse(`unknown command %q; use run, cluster, inspect or version`, args[0])
 }

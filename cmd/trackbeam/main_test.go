@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -232,5 +233,11 @@ func TestInspectPrintsWhatItsPageShows(t *testing.T) {
 	}
 	if stdout, stderr, code := trackbeam(t, "inspect", sample, "--max-speed=5"); code != failed || !strings.Contains(stdout, "van-0") || !strings.Contains(stderr, "raise --max-speed") {
 		t.Errorf("exit %d with\n%s%s", code, stdout, stderr)
+	}
+}
+
+func TestVersion(t *testing.T) {
+	if stdout, _, code := trackbeam(t, "version"); code != 0 || !strings.HasPrefix(stdout, "trackbeam ") || !strings.Contains(stdout, runtime.Version()) {
+		t.Errorf("exit code %d, and %q", code, stdout)
 	}
 }
