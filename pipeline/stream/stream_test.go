@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/options/jobopts"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/testing/teststream"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -322,6 +323,15 @@ func TestSavedModelLabelsAsInTheBatch(t *testing.T) {
 			}
 		})
 	})
+}
+
+func TestPrismIsKeptFromSplittingTimers(t *testing.T) {
+	*jobopts.Experiments = "mine"
+	_, s := beam.NewPipelineWithRoot()
+	_, err := stream.Expand(t.Context(), s, beam.Impulse(s), stream.DefaultConfig())
+	if got := *jobopts.Experiments; err != nil || got != "mine,prism_disable_sdf_split" {
+		t.Errorf("the experiments are %q (%v)", got, err)
+	}
 }
 
 func TestDirectRunnerIsRefused(t *testing.T) {

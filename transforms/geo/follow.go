@@ -2,8 +2,10 @@ package geo
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
@@ -66,6 +68,7 @@ func Follow[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T], p Params
 	t.Global(rows)
 	t.Valid(cmp.Or(p.Validate(), timing.Validate()))
 	s = s.Scope(string(t))
+	t.Valid(keepPrismFromSplitting())
 
 	parcels, invalid := beam.ParDo2(s, &parcelFn[T]{FixOf: fn, Timing: timing}, rows)
 	parcels = beam.Flatten(s, parcels, beam.ParDo(s, &wakeGatesFn[T]{}, beam.Impulse(s)))
@@ -79,6 +82,17 @@ func Follow[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T], p Params
 		Steps: windowed("Steps", steps), Filled: windowed("Filled", filled), Rejected: beam.Flatten(s, invalid, late, dropped),
 		Totals: beam.ParDo(s, totalWindow, beam.GroupByKey(s, beam.AddFixedKey(s, windowed("Totals", sums)))),
 	}
+}
+
+// keepPrismFromSplitting adds to Beam's --experiments. Prism splits a bundle that seems slow, and if it is of timers it
+// fires them again while the first still runs, so that rows count twice: https://github.com/apache/beam/issues/35771.
+func keepPrismFromSplitting() error {
+	const experiment = "prism_disable_sdf_split"
+	f := flag.Lookup("experiments") // defined if a runner that takes them is linked
+	if f == nil || strings.Contains(f.Value.String(), experiment) {
+		return nil
+	}
+	return f.Value.Set(strings.TrimPrefix(f.Value.String()+","+experiment, ","))
 }
 
 func init() {
