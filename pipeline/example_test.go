@@ -1,6 +1,7 @@
 package pipeline_test
 
 import (
+	"context"
 	"fmt"
 	"log"
 
@@ -12,7 +13,7 @@ import (
 
 func ExampleJob_Expand() {
 	config := pipeline.DefaultConfig("../examples/fixes.csv") // set Output to write the tables too
-	job, err := pipeline.New(config)
+	job, err := pipeline.New(context.Background(), config)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -160,9 +160,11 @@ func groupsOf(b *columnar.Batch) []uint32 {
 	return groups
 }
 
-func countMembers(b *columnar.Batch) *members {
+func countMembers(b *columnar.Batch) *members { return countGroups(b, groupsOf(b)) }
+
+func countGroups(b *columnar.Batch, groups []uint32) *members {
 	sums, matrix := new(members), report.MatrixOf(b)
-	for i, group := range groupsOf(b) {
+	for i, group := range groups {
 		matrix.AddTo(sums.group(int(group)), i)
 	}
 	return sums
@@ -175,12 +177,16 @@ func label(s beam.Scope, assigned, model beam.PCollection) (matrix, counts beam.
 }
 
 func labelRows(b *columnar.Batch, model *kmeans.Model, emit func(*columnar.Batch), count func(*members)) {
-	emit(withLabels(b, model))
-	count(countMembers(b))
+	groups := groupsOf(b)
+	emit(labelGroups(b, groups, model))
+	count(countGroups(b, groups))
 }
 
 func withLabels(b *columnar.Batch, model *kmeans.Model) *columnar.Batch {
-	groups := groupsOf(b)
+	return labelGroups(b, groupsOf(b), model)
+}
+
+func labelGroups(b *columnar.Batch, groups []uint32, model *kmeans.Model) *columnar.Batch {
 	labels := columnar.Column{
 		Field: labelField, Dictionary: true, Text: columnar.TextOf(append([]string{unlabelled: "", stationaryLabel: Stationary}, model.Labels...)...),
 		Codes: groups, Nulls: make([]bool, b.Len()),

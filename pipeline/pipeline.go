@@ -33,10 +33,7 @@ type Job struct {
 }
 
 // New validates the configuration, inspects the input and checks that the output folder is free.
-func New(c Config) (*Job, error) { return NewContext(context.Background(), c) }
-
-// NewContext is New with a context for the requests to cloud stores.
-func NewContext(ctx context.Context, c Config) (*Job, error) {
+func New(ctx context.Context, c Config) (*Job, error) {
 	j := &Job{config: c, started: time.Now()}
 	err := c.Validate()
 	if err == nil {
@@ -49,7 +46,7 @@ func NewContext(ctx context.Context, c Config) (*Job, error) {
 	if err == nil && c.Stage == LabelStage {
 		j.first, err = openFirstStage(ctx, &j.config)
 	} else if err == nil {
-		j.Source, err = fixio.InspectContext(ctx, c.Source)
+		j.Source, err = fixio.Inspect(ctx, c.Source)
 	}
 	if err != nil {
 		return nil, err

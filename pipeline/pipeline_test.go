@@ -57,7 +57,7 @@ func configFor(t *testing.T, fixes []geo.Fix) pipeline.Config {
 
 func run(ctx context.Context, runner string, c pipeline.Config) (*pipeline.Summary, error) {
 	beamtest.Init()
-	job, err := pipeline.New(c)
+	job, err := pipeline.New(t.Context(), c)
 	if err != nil {
 		return nil, err
 	}
@@ -340,7 +340,7 @@ func TestEarlierResultIsReplacedOnlyByAWholeOne(t *testing.T) {
 		cancelled, cancel := context.WithCancel(t.Context())
 		cancel()
 		_, interruption := run(cancelled, runner, good)
-		if refusal == nil || failure == nil || interruption == nil || !reflect.DeepEqual(must(pipeline.ReadSummary(c.Output)), first) ||
+		if refusal == nil || failure == nil || interruption == nil || !reflect.DeepEqual(must(pipeline.ReadSummary(t.Context(), c.Output)), first) ||
 			table[matrixRow](c.Output, "matrix")[0].ID != "old" || len(must(os.ReadDir(c.Output))) != 6 {
 			t.Fatalf("got %v, %v and %v, leaving %v", refusal, failure, interruption, must(os.ReadDir(c.Output)))
 		}
@@ -371,10 +371,10 @@ func TestSavedModelAssignsAsItsFitDid(t *testing.T) {
 
 // testdata/v1 is what the first release made of the sample.
 func TestFirstFormatStillOpens(t *testing.T) {
-	old := must(pipeline.ReadSummary("testdata/v1"))
+	old := must(pipeline.ReadSummary(t.Context(), "testdata/v1"))
 	c := pipeline.DefaultConfig("../examples/fixes.csv")
 	c.Model, c.Output = "testdata/v1/model.json", t.TempDir()
-	if got := must(must(pipeline.New(c)).Run(t.Context(), "direct")); len(old.Clusters) != 3 || !slices.EqualFunc(got.Clusters, old.Clusters, func(a, b pipeline.Cluster) bool {
+	if got := must(must(pipeline.New(t.Context(), c)).Run(t.Context(), "direct")); len(old.Clusters) != 3 || !slices.EqualFunc(got.Clusters, old.Clusters, func(a, b pipeline.Cluster) bool {
 		a.Movement = b.Movement // which that format lacks
 		return a == b
 	}) {

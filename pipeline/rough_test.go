@@ -37,7 +37,7 @@ func everything(folder string) string {
 		all = append(all, lines(folder, table)...)
 	}
 	page, _ := os.ReadFile(filepath.Join(folder, "report.html")) // which the cluster job has not
-	all, s := append(all, string(page)), must(pipeline.ReadSummary(folder))
+	all, s := append(all, string(page)), must(pipeline.ReadSummary(t.Context(), folder))
 	must(0, fs.WalkDir(os.DirFS(folder), ".", func(path string, entry fs.DirEntry, err error) error {
 		if !entry.IsDir() && path != "summary.json" && !slices.Contains(s.Files, path) {
 			all = append(all, "a stray file: "+path)
@@ -75,7 +75,7 @@ func TestRetriesAndSplitsChangeNothing(t *testing.T) {
 		if c.Overwrite = seed%2 == 1; !c.Overwrite {
 			c.Output = t.TempDir()
 		}
-		stats := rough(t, retrytest.Options{Seed: seed}, func(s beam.Scope) { must(pipeline.New(c)).Expand(s) })
+		stats := rough(t, retrytest.Options{Seed: seed}, func(s beam.Scope) { must(pipeline.New(t.Context(), c)).Expand(s) })
 		if everything(c.Output) != want || stats.Splits < 3 || stats.Abandoned < 50 {
 			t.Errorf("seed %d gives another result, after %+v", seed, stats)
 		}
@@ -85,7 +85,7 @@ func TestRetriesAndSplitsChangeNothing(t *testing.T) {
 func TestNoStateIsSharedThroughGlobals(t *testing.T) {
 	c, want := spread(t)
 	c.Output = t.TempDir()
-	if rough(t, retrytest.Options{Fresh: true}, func(s beam.Scope) { must(pipeline.New(c)).Expand(s) }); everything(c.Output) != want {
+	if rough(t, retrytest.Options{Fresh: true}, func(s beam.Scope) { must(pipeline.New(t.Context(), c)).Expand(s) }); everything(c.Output) != want {
 		t.Error("a process for each bundle gives another result")
 	}
 }
@@ -115,7 +115,7 @@ func TestElementsStaySmall(t *testing.T) {
 	must(0, os.WriteFile(c.Source.Inputs[0], text.Bytes(), 0o666))
 	c.MaxBad, c.Source.ChunkBytes, c.Fixes = 1, 1<<30, true
 	beamtest.Init()
-	if stats := rough(t, retrytest.Options{}, func(s beam.Scope) { must(pipeline.New(c)).Expand(s) }); stats.LargestElement > bound || stats.LargestElement < 1<<20 {
+	if stats := rough(t, retrytest.Options{}, func(s beam.Scope) { must(pipeline.New(t.Context(), c)).Expand(s) }); stats.LargestElement > bound || stats.LargestElement < 1<<20 {
 		t.Errorf("the largest element has %d bytes", stats.LargestElement)
 	}
 }
@@ -130,7 +130,7 @@ func TestLargeCompressedFileIsRedistributed(t *testing.T) {
 	for chunkBytes, want := range map[int64]bool{0: false, 1000: true} {
 		c.Source.ChunkBytes = chunkBytes
 		p, s := beam.NewPipelineWithRoot()
-		must(pipeline.New(c)).Expand(s)
+		must(pipeline.New(t.Context(), c)).Expand(s)
 		edges, _, err := p.Build()
 		if got := slices.ContainsFunc(edges, func(e *graph.MultiEdge) bool {
 			return e.Op == graph.Reshuffle && strings.Contains(e.Scope().String(), "fixio.Read/Blocks")
@@ -146,15 +146,15 @@ func TestTwoStagesGiveTheSameResult(t *testing.T) {
 		first, second := c, pipeline.DefaultConfig(t.TempDir())
 		first.Stage, first.Output = pipeline.MatrixStage, second.Source.Inputs[0]
 		second.Stage, second.Output, second.Clusters = pipeline.LabelStage, t.TempDir(), c.Clusters
-		if _, err := pipeline.New(second); err == nil || !strings.Contains(err.Error(), "does not hold a result of --stage matrix") {
+		if _, err := pipeline.New(t.Context(), second); err == nil || !strings.Contains(err.Error(), "does not hold a result of --stage matrix") {
 			t.Errorf("got %v", err)
 		}
 		must(run(t.Context(), runner, first))
-		if _, err := pipeline.New(second); err == nil || !strings.Contains(err.Error(), "the same --format") {
+		if _, err := pipeline.New(t.Context(), second); err == nil || !strings.Contains(err.Error(), "the same --format") {
 			t.Errorf("got %v", err)
 		}
 		second.Format, second.KmWeight = c.Format, 1
-		if _, err := pipeline.New(second); err == nil || !strings.Contains(err.Error(), "--km-weight is applied by --stage matrix, which had it as 100") {
+		if _, err := pipeline.New(t.Context(), second); err == nil || !strings.Contains(err.Error(), "--km-weight is applied by --stage matrix, which had it as 100") {
 			t.Errorf("got %v", err)
 		}
 		second.KmWeight = c.KmWeight
@@ -162,9 +162,9 @@ func TestTwoStagesGiveTheSameResult(t *testing.T) {
 			t.Error("two stages give another result")
 		}
 		second.Overwrite = true
-		job := must(pipeline.New(second))
+		job := must(pipeline.New(t.Context(), second))
 		must(0, os.Truncate(filepath.Join(first.Output, "rejected", "part-00000.jsonl"), 0))
-		_, before := pipeline.New(second)
+		_, before := pipeline.New(t.Context(), second)
 		if _, during := job.Run(t.Context(), runner); !strings.Contains(fmt.Sprint(before), "has changed") || !strings.Contains(fmt.Sprint(during), "changed while") {
 			t.Errorf("a changed table gives %v and %v", before, during)
 		}

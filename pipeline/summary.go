@@ -112,6 +112,6 @@ type Timings struct {
 }
 
 // ReadSummary reads the summary of the result in an output folder.
-func ReadSummary(folder string) (*Summary, error) {
-	return result.Read[Summary](context.Background(), folder)
+func ReadSummary(ctx context.Context, folder string) (*Summary, error) {
+	return result.Read[Summary](ctx, folder)
 }

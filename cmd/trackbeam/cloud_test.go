@@ -181,3 +181,19 @@ func TestFewRequestsReadALargeFile(t *testing.T) {
 		t.Errorf("%d bytes took %d requests", len(text), downloads.Load())
 	}
 }
+
+// BenchmarkStorage runs the main job on one fleet in a local folder, and on a Cloud Storage server in this process.
+func BenchmarkStorage(b *testing.B) {
+	text := []byte(fleet(tracktest.Fleet{IDs: 4000, Fixes: 2_000_000, Seed: 4}))
+	for _, place := range [][2]string{{"local", b.TempDir()}, {"gs", fakecloud.GCS().Folder()}} {
+		input := place[1] + "/fixes.csv"
+		must(0, store.WriteFile(b.Context(), input, text))
+		for range 3 {
+			b.Run(place[0], func(b *testing.B) {
+				for b.Loop() {
+					succeeds(b, "run", "--input", input, "--output", place[1]+"/out", "--overwrite")
+				}
+			})
+		}
+	}
+}

@@ -9,7 +9,6 @@ import (
 	"io"
 	"math"
 	"os"
-	"runtime"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -77,11 +76,6 @@ func clusterTable(ctx context.Context, args []string) error {
 	fmt.Printf("Reading   %s\nFeatures  %s\n", someFiles(paths[0], len(paths)), someNames(job.Source.Numbers))
 	if len(job.Source.Unused) > 0 {
 		fmt.Printf("Not used  %s\n", someNames(job.Source.Unused))
-	}
-	// The heap is about to grow past the size of the input, and collecting on the way up frees nothing. Ballast, which is
-	// never touched and so takes no memory, puts that off.
-	if config.Memory == 0 {
-		defer runtime.KeepAlive(make([]byte, min(4*job.Source.Size(), 128<<20)))
 	}
 	summary, err := execute(ctx, o, job, job.Expand, job.Source.Size())
 	if err != nil {

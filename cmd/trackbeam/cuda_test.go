@@ -24,7 +24,7 @@ func onDevice(t *testing.T, args ...string) (result []string, summary *pipeline.
 	if _, stderr, code := trackbeam(t, append(args, "--input", sample, "--output", out, "--format=csv", "--restarts=3")...); code != 0 {
 		t.Fatal(stderr)
 	}
-	summary, err := pipeline.ReadSummary(out)
+	summary, err := pipeline.ReadSummary(t.Context(), out)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -41,7 +41,7 @@ func inspect(ctx context.Context, args []string) (err error) {
 		return err
 	}
 	config.Source.FirstRows, config.Stage = firstRows, pipeline.MatrixStage
-	job, err := pipeline.NewContext(ctx, config)
+	job, err := pipeline.New(ctx, config)
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,8 @@ import (
 	"syscall"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+
+	_ "github.com/trackbeam/trackbeam/cmd/trackbeam/internal/heap"
 )
 
 const usage = `Trackbeam turns GPS fixes into a clustered decision matrix.

@@ -41,7 +41,7 @@ type process struct {
 	exited         chan struct{}
 }
 
-func start(t *testing.T, program string, args ...string) *process {
+func start(t testing.TB, program string, args ...string) *process {
 	t.Helper()
 	p := &process{Cmd: exec.CommandContext(t.Context(), program, args...), exited: make(chan struct{})}
 	p.Env, p.Stdout, p.Stderr = append(os.Environ(), asMain+"=1"), &p.stdout, &p.stderr
@@ -60,12 +60,12 @@ func (p *process) wait() (stdout, stderr string, code int) {
 	return p.stdout.String(), p.stderr.String(), p.ProcessState.ExitCode()
 }
 
-func trackbeam(t *testing.T, args ...string) (stdout, stderr string, code int) {
+func trackbeam(t testing.TB, args ...string) (stdout, stderr string, code int) {
 	t.Helper()
 	return start(t, os.Args[0], args...).wait()
 }
 
-func succeeds(t *testing.T, args ...string) {
+func succeeds(t testing.TB, args ...string) {
 	t.Helper()
 	if _, stderr, code := trackbeam(t, args...); code != 0 {
 		t.Fatalf("%s: exit %d with %s", args, code, stderr)
@@ -221,7 +221,7 @@ func TestSkippedFilesAreListed(t *testing.T) {
 	refused(t, "bad.parquet: the Parquet file is cut short", "run", "--input", sample, "--input", bad)
 	refused(t, "no other file can be read", "run", "--input", bad, "--skip-bad-files")
 	stdout, stderr, code := trackbeam(t, "run", "--input", sample, "--input", bad, "--output", out, "--skip-bad-files")
-	if code != 0 || !strings.Contains(stdout, "Skipped   "+bad) || must(pipeline.ReadSummary(out)).Skipped[bad] == "" {
+	if code != 0 || !strings.Contains(stdout, "Skipped   "+bad) || must(pipeline.ReadSummary(t.Context(), out)).Skipped[bad] == "" {
 		t.Errorf("exit %d with %s%s", code, stdout, stderr)
 	}
 }

@@ -91,7 +91,7 @@ func run(ctx context.Context, args []string) error {
 	if err := o.spool(ctx); err != nil {
 		return err
 	}
-	job, err := pipeline.NewContext(ctx, config)
+	job, err := pipeline.New(ctx, config)
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func init() {
 func main() {
 	flag.Parse()
 	beam.Init()
-	job, err := pipeline.New(pipeline.DefaultConfig(*input)) // with no Output, it writes nothing
+	job, err := pipeline.New(context.Background(), pipeline.DefaultConfig(*input)) // with no Output, it writes nothing
 	if err != nil {
 		log.Fatal(err)
 	}

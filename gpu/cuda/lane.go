@@ -117,11 +117,3 @@ func (q *queue) launch(kernel cu.Function, s shape, args ...cu.DevicePtr) {
 	}
 	q.do(func() error { return kernel.Launch(s.x, s.y, 1, s.threads, 1, 1, 0, q.stream, slots) })
 }
-
-func bytesOf[T any](values []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(values[0])))
-}
-
-func viewOf[T any](data []byte) []T {
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/int(unsafe.Sizeof(*new(T))))
-}

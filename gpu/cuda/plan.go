@@ -9,6 +9,7 @@ import (
 
 	"github.com/trackbeam/trackbeam/internal/exact"
 	"github.com/trackbeam/trackbeam/internal/lloyd"
+	"github.com/trackbeam/trackbeam/internal/scratch"
 )
 
 // These are as in kmeans.cu.
@@ -39,7 +40,7 @@ func newPlan(dims, width, k int) (p plan, size int) {
 		p.teams *= 2
 	}
 	var l layout
-	l.add(len(bytesOf([]plan{p})))
+	l.add(len(scratch.As[byte]([]plan{p})))
 	p.origin, p.lens, p.factor, p.grid = l.add(8*dims), l.add(8*dims), l.add(8*dims), l.add(8*dims)
 	p.centroids, p.weights, p.table = l.add(8*k*dims), l.add(4*dims), l.add(4*ceil(k, panel)*panel*(dims+1))
 	p.totals = l.add(16 * p.totalCount())
@@ -52,10 +53,10 @@ func (p plan) totalCount() int { return int(p.copies) * int(p.k) * int(p.dims+1)
 func (p plan) image(start cu.DevicePtr, space *lloyd.Space, centroids []float64) []byte {
 	image, table, dims := make([]byte, p.totals), space.Table(centroids), int(p.dims)
 	for pointer, values := range map[cu.DevicePtr][]float64{p.origin: space.Origin, p.factor: space.Factor, p.grid: space.Grid, p.centroids: centroids} {
-		copy(image[pointer:], bytesOf(values))
+		copy(image[pointer:], scratch.As[byte](values))
 	}
-	copy(image[p.weights:], bytesOf(table.Weights))
-	lens, panels := viewOf[float64](image[p.lens:]), viewOf[float32](image[p.table:])
+	copy(image[p.weights:], scratch.As[byte](table.Weights))
+	lens, panels := scratch.As[float64](image[p.lens:]), scratch.As[float32](image[p.table:])
 	for d := range dims {
 		lens[d] = space.Lens(d)
 	}
@@ -70,7 +71,7 @@ func (p plan) image(start cu.DevicePtr, space *lloyd.Space, centroids []float64)
 	for _, pointer := range []*cu.DevicePtr{&p.origin, &p.lens, &p.factor, &p.grid, &p.centroids, &p.weights, &p.table, &p.totals} {
 		*pointer += start
 	}
-	copy(image, bytesOf([]plan{p}))
+	copy(image, scratch.As[byte]([]plan{p}))
 	return image
 }
 

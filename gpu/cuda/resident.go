@@ -13,6 +13,7 @@ import (
 	"github.com/trackbeam/trackbeam/internal/cores"
 	"github.com/trackbeam/trackbeam/internal/exact"
 	"github.com/trackbeam/trackbeam/internal/lloyd"
+	"github.com/trackbeam/trackbeam/internal/scratch"
 )
 
 // A resident keeps its points on the device if they fit. Otherwise each round streams them through, a batch at a time.
@@ -150,7 +151,7 @@ func (r *resident) run(l *lane, centroids []float64, wantSums bool, take harvest
 	}
 	if err == nil && assigning && tallying {
 		totals := make([]exact.Int, r.plan.totalCount())
-		if err = l[0].fetch(bytesOf(totals), r.planMemory.start+r.plan.totals); anew {
+		if err = l[0].fetch(scratch.As[byte](totals), r.planMemory.start+r.plan.totals); anew {
 			r.sums = lloyd.NewSums(int(r.plan.k), r.dims)
 		}
 		r.plan.addTotals(r.sums, totals)
@@ -179,7 +180,7 @@ func (r *resident) eachBatch(l *lane, take harvest, work func(q *queue, a arrays
 		}
 		if done := first - len(l)*r.batch; take != nil && done >= 0 {
 			clusters, squares := results(q, done)
-			take(done, viewOf[uint16](clusters), viewOf[float64](squares))
+			take(done, scratch.As[uint16](clusters), scratch.As[float64](squares))
 		}
 		if i >= batches {
 			continue
@@ -201,13 +202,13 @@ func (r *resident) eachBatch(l *lane, take harvest, work func(q *queue, a arrays
 // upload copies a batch from the caller's columns to the pinned memory, and from there to the device, and scales it.
 func (r *resident) upload(q *queue, a arrays, first, n int) {
 	groups := ceil(n, group)
-	values := viewOf[float64](q.pinned)[:groups*group*r.width]
+	values := scratch.As[float64](q.pinned)[:groups*group*r.width]
 	clear(values[(groups-1)*group*r.width:])
 	pieces := r.points.Slice(first, first+n).Pieces(max(64<<10/r.width/group, 1) * group)
 	q.err = cmp.Or(q.err, cores.Each(len(pieces), func(i int) error {
 		columns := pieces[i].Columns
 		if r.width > r.dims {
-			columns = append(slices.Clip(columns), viewOf[float64](bytesOf(pieces[i].Weights)))
+			columns = append(slices.Clip(columns), scratch.As[float64](pieces[i].Weights))
 		}
 		for feature, column := range columns {
 			for point := pieces[i].First; len(column) > 0; {

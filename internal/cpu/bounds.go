@@ -3,6 +3,7 @@ package cpu
 import (
 	"math"
 
+	"github.com/trackbeam/trackbeam/internal/scratch"
 	"github.com/trackbeam/trackbeam/internal/simd"
 )
 
@@ -34,7 +35,7 @@ func (r *resident) prepareBounds(centroids []float64) error {
 	if b.rounds++; r.tally == nil || k < fewestCentroids || r.n < fewestPerCluster*k {
 		return nil
 	}
-	b.drift, b.fresh = resized(b.drift, (k+7)&^7), false
+	b.drift, b.fresh = scratch.Resize(b.drift, (k+7)&^7), false
 	for c := range k {
 		drift := math.Sqrt(r.Square(centroids[c*r.Dims():], r.centroids[c*r.Dims():])) * r.Zoom
 		b.drift[c] = float32(min(drift, 1e30)) * (1 + 0x1p-20)
@@ -43,8 +44,8 @@ func (r *resident) prepareBounds(centroids []float64) error {
 	if b.slack == nil && (b.rounds < 2 || b.lastMoves > int64(r.n)/4) || b.slack != nil && b.moves < int64(r.n)*5/4 {
 		return nil
 	}
-	b.slack, b.fresh, b.moves = resized(b.slack, (len(r.index)+b.tiles-1)/b.tiles*len(b.drift)), true, 0
-	b.radii = resized(b.radii, len(r.votes))
+	b.slack, b.fresh, b.moves = scratch.Resize(b.slack, (len(r.index)+b.tiles-1)/b.tiles*len(b.drift)), true, 0
+	b.radii = scratch.Resize(b.radii, len(r.votes))
 	return r.sort()
 }
 

@@ -14,8 +14,8 @@ import (
 	"sync/atomic"
 
 	"github.com/trackbeam/trackbeam/internal/cores"
-	"github.com/trackbeam/trackbeam/internal/large"
 	"github.com/trackbeam/trackbeam/internal/lloyd"
+	"github.com/trackbeam/trackbeam/internal/scratch"
 	"github.com/trackbeam/trackbeam/internal/simd"
 )
 
@@ -55,20 +55,13 @@ type resident struct {
 // spare holds closed residents, whose memory serves the next: batches to assign come one after another.
 var spare = sync.Pool{New: func() any { return new(resident) }}
 
-func resized[T any](s []T, n int) []T {
-	if cap(s) < n {
-		return large.Make[T](n)
-	}
-	return s[:n]
-}
-
 // Load makes a float32 copy of the points.
 func (d Device) Load(points lloyd.Points, space *lloyd.Space) (lloyd.Resident, error) {
 	r, n := spare.Get().(*resident), points.Len()
 	tiles := (n + tile - 1) / tile
 	*r = resident{
 		Space: space, kernel: cmp.Or(d.Kernel, simd.ScreenKernels[0]), n: n, pieces: points.Pieces(pieceRows(space.Dims())),
-		tiles: resized(r.tiles, tiles*tile*space.Dims()), votes: resized(r.votes, tiles*tile), index: resized(r.index, tiles),
+		tiles: scratch.Resize(r.tiles, tiles*tile*space.Dims()), votes: scratch.Resize(r.votes, tiles*tile), index: scratch.Resize(r.index, tiles),
 	}
 	lens, unlens := make([]float64, space.Dims()), make([]float64, space.Dims())
 	for feature := range lens {

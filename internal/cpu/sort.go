@@ -2,7 +2,7 @@ package cpu
 
 import (
 	"github.com/trackbeam/trackbeam/internal/cores"
-	"github.com/trackbeam/trackbeam/internal/large"
+	"github.com/trackbeam/trackbeam/internal/scratch"
 	"github.com/trackbeam/trackbeam/internal/simd"
 )
 
@@ -32,7 +32,7 @@ func (r *resident) sort() error {
 			counts[key], place = place, place+counts[key]
 		}
 	}
-	from := large.Make[int32](len(r.votes)) // by new place, the old one
+	from := scratch.Make[int32](len(r.votes)) // by new place, the old one
 	err = eachRange(r.n, size, func(lo, hi int) {
 		next := next[lo/size]
 		for i, key := range keys[lo:hi] {
@@ -66,7 +66,7 @@ func (r *resident) sort() error {
 
 // sortKeys returns each point's cluster × shells + its shell, which is relative to the mean of the points around it.
 func (r *resident) sortKeys() ([]int32, error) {
-	dims, table, keys := r.Dims(), r.Table(r.centroids), large.Make[int32](len(r.votes))
+	dims, table, keys := r.Dims(), r.Table(r.centroids), scratch.Make[int32](len(r.votes))
 	const size = 1 << 13
 	return keys, eachRange(len(keys), size, func(lo, hi int) {
 		var squares [size]float32
@@ -98,7 +98,7 @@ func (r *resident) sortKeys() ([]int32, error) {
 // permute moves the points a feature at a time, so that it needs little more memory and reads from cache.
 func (r *resident) permute(from []int32) error {
 	const size = 1 << 15
-	column := large.Make[float32](len(from))
+	column := scratch.Make[float32](len(from))
 	for feature := range r.Dims() {
 		err := eachRange(len(from), size, func(lo, hi int) {
 			for place := lo; place < hi; place += strip {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/trackbeam/trackbeam/internal/cores"
 	"github.com/trackbeam/trackbeam/internal/exact"
-	"github.com/trackbeam/trackbeam/internal/large"
 	"github.com/trackbeam/trackbeam/internal/lloyd"
+	"github.com/trackbeam/trackbeam/internal/scratch"
 	"github.com/trackbeam/trackbeam/internal/simd"
 )
 
@@ -49,7 +49,7 @@ func (t *tally) sum() *lloyd.Sums {
 func (r *resident) recount() error {
 	dims, clusters := r.Dims(), r.votes
 	if r.rows != nil {
-		clusters = large.Make[int32](r.n)
+		clusters = scratch.Make[int32](r.n)
 		if err := r.clustersByRow(clusters); err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"unsafe"
 
 	"github.com/trackbeam/trackbeam/internal/simd"
 	"github.com/trackbeam/trackbeam/internal/text"
@@ -175,9 +176,10 @@ func (s *Scanner) addPlain(separators []uint32, rows int, quoted bool) {
 func appendSpans(spans []text.Span, separators []uint32, reach, width, rows int) []text.Span {
 	spans = slices.Grow(spans, rows)[:len(spans)+rows]
 	added, at := spans[len(spans)-rows:], 0
+	first := unsafe.Pointer(unsafe.SliceData(separators[:(rows-1)*width+reach+1])) // checked once, and not twice a row
 	for row := range added {
-		added[row] = text.Span{Lo: separators[at] + 1, Hi: separators[at+reach]}
-		at += width
+		added[row] = text.Span{Lo: *(*uint32)(unsafe.Add(first, at)) + 1, Hi: *(*uint32)(unsafe.Add(first, at+4*reach))}
+		at += 4 * width
 	}
 	return spans
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/trackbeam/trackbeam/internal/cores"
 	"github.com/trackbeam/trackbeam/internal/exact"
-	"github.com/trackbeam/trackbeam/internal/large"
+	"github.com/trackbeam/trackbeam/internal/scratch"
 )
 
 // A Clustering is centroids, and how the points divide among them.
@@ -44,7 +44,7 @@ const pieceRows = 1 << 15
 func (d *dataset) nearest(centroids []float64) error {
 	if d.squares == nil {
 		n := d.points.Len()
-		d.clusters, d.squares = large.Make[int32](n), large.Make[float64](n)
+		d.clusters, d.squares = scratch.Make[int32](n), scratch.Make[float64](n)
 	}
 	return d.resident.Nearest(centroids, d.clusters, d.squares)
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/trackbeam/trackbeam/internal/scratch"
 )
 
 // A Sample keeps the distinct rows of lowest rank, and counts their copies. Where a row's rank follows from its values,
@@ -51,7 +53,7 @@ func (s *Sample) count(row drawn) *drawn {
 		s.trim()
 	}
 	if s.places == nil {
-		s.places = make(map[uint64]int, len(s.Rows))
+		s.places = make(map[uint64]int, 2*len(s.Rows))
 		for i := range s.Rows {
 			s.places[s.Rows[i].Hash] = i
 		}
@@ -75,8 +77,7 @@ func (s *Sample) trim() {
 	if len(ranks) <= s.Size {
 		return
 	}
-	slices.Sort(ranks)
-	s.Limit, s.places = ranks[s.Size], nil
+	s.Limit, s.places = scratch.Nth(ranks, s.Size), nil
 	s.Rows = slices.DeleteFunc(s.Rows, func(row drawn) bool { return !row.Leader && row.Rank > s.Limit })
 	if s.Size < len(s.Rows)-buckets-1 { // many rows share the last rank
 		s.sort()
@@ -90,14 +91,25 @@ func (s *Sample) trim() {
 	}
 }
 
+// sort orders the rows by rank and hash. It moves small keys, and each row once.
 func (s *Sample) sort() {
-	s.places = nil
-	slices.SortFunc(s.Rows, func(a, b drawn) int {
+	const placeBits = 24 // a sample has fewer rows
+	keys := make([]uint64, len(s.Rows))
+	for i := range s.Rows {
+		keys[i] = math.Float64bits(s.Rows[i].Rank)>>placeBits<<placeBits | uint64(i)
+	}
+	slices.Sort(keys)
+	sorted := make([]drawn, len(keys), cap(s.Rows))
+	for i, key := range keys {
+		sorted[i] = s.Rows[key%(1<<placeBits)]
+	}
+	slices.SortFunc(sorted, func(a, b drawn) int { // which has next to nothing left to do
 		if a.Rank != b.Rank {
 			return cmp.Compare(a.Rank, b.Rank)
 		}
 		return cmp.Compare(a.Hash, b.Hash)
 	})
+	s.Rows, s.places = sorted, nil
 }
 
 // lot is a row's random number, above 0 and up to 1.

@@ -3,6 +3,8 @@ package parse
 import (
 	"encoding/binary"
 
+	"github.com/trackbeam/trackbeam/internal/scratch"
+	"github.com/trackbeam/trackbeam/internal/simd"
 	"github.com/trackbeam/trackbeam/internal/text"
 )
 
@@ -105,7 +107,18 @@ func (r *TimeReader) readKnown(buf []byte, spans []text.Span, out []int64, local
 	s, least := r.shape, r.shape.clockAt+clockLen+r.shape.tail
 	out, local = out[:len(spans)], local[:len(spans)]
 	var last frame
-	for i, cell := range spans {
+	for i, nextTry := 0, 1; i < len(spans); i++ {
+		if i == nextTry {
+			if model := spans[i-1]; model.Hi-model.Lo == least && s.hourMask == 0 {
+				alike := simd.Clocks(text.Cells{Buf: buf[:len(buf)-text.Padding], Spans: spans[i:]}, model, s.clockAt, last.Micros, out[i:])
+				scratch.Fill(local[i:i+alike], last.Local)
+				i += alike
+			}
+			if nextTry = i + 32; i == len(spans) {
+				break
+			}
+		}
+		cell := spans[i]
 		if cell.Hi-cell.Lo < least {
 			return i
 		}

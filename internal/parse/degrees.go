@@ -22,12 +22,11 @@ const (
 // Degrees reads each cell with Angle, and marks in bad those that fail.
 func (h Hemispheres) Degrees(cells text.Cells, out []float64, bad []bool) {
 	simd.Decimals(cells, out)
-	for i, v := range out[:len(cells.Spans)] {
-		if math.IsNaN(v) {
-			var ok bool
-			if out[i], ok = h.Angle(cells.At(i)); !ok {
-				bad[i] = true
-			}
+	out = out[:len(cells.Spans)]
+	for i := simd.FirstNaN(out); i < len(out); i += 1 + simd.FirstNaN(out[i+1:]) {
+		var ok bool
+		if out[i], ok = h.Angle(cells.At(i)); !ok {
+			bad[i] = true
 		}
 	}
 }

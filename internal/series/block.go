@@ -11,6 +11,8 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/trackbeam/trackbeam/internal/scratch"
+	"github.com/trackbeam/trackbeam/internal/simd"
 	"github.com/trackbeam/trackbeam/internal/spill"
 )
 
@@ -35,7 +37,7 @@ type Track[V any] struct {
 type Block[V Value[V]] struct {
 	runs []run
 	keys []byte
-	rows []Row[V]
+	rows shelf[V]
 	tags []string
 
 	serial uint64 // of row 0; random, to set identical rows of different blocks apart
@@ -51,12 +53,13 @@ type run struct {
 }
 
 // Len returns the number of rows.
-func (b *Block[V]) Len() int { return len(b.rows) }
+func (b *Block[V]) Len() int { return b.rows.len() }
 
-// Tracks yields the rows of each key. The caller must not change them.
+// Tracks yields the rows of each key.
 func (b *Block[V]) Tracks(yield func(Track[V]) bool) {
+	rows, tags := View[V]{Block: b, Hi: b.Len()}.rows()
 	for i, r := range b.runs {
-		if !yield(Track[V]{b.key(i), b.rows[b.before(i).rowEnd:r.rowEnd], b.tags}) {
+		if !yield(Track[V]{b.key(i), rows[b.before(i).rowEnd:r.rowEnd], tags}) {
 			return
 		}
 	}
@@ -76,7 +79,8 @@ func (b *Block[V]) release() {
 	if b.disk != nil {
 		spill.Release(b.runs)
 		spill.Release(b.keys)
-		spill.Release(b.rows)
+		spill.Release(b.rows.Plain)
+		spill.Release(b.rows.Packed)
 	}
 }
 
@@ -86,11 +90,11 @@ type View[V Value[V]] struct {
 	Lo, Hi, First, Last int
 }
 
-// runs yields the index of each run that the view touches, and the rows of it that are in view.
-func (v View[V]) runs(yield func(int, []Row[V]) bool) {
+// runs yields the index of each run that the view touches, and how many of its rows are in view.
+func (v View[V]) runs(yield func(run, rows int) bool) {
 	for i, lo := v.First, v.Lo; lo < v.Hi; i++ {
 		hi := min(int(v.Block.runs[i].rowEnd), v.Hi)
-		if !yield(i, v.Block.rows[lo:hi]) {
+		if !yield(i, hi-lo) {
 			return
 		}
 		lo = hi
@@ -113,6 +117,11 @@ func compareRows[V Value[V]](a *Row[V], tagA string, b *Row[V], tagB string) int
 		return order
 	}
 	return CompareTags(tagA, tagB)
+}
+
+// rowOrder is compareRows for rows with the same tags.
+func rowOrder[V Value[V]](tags []string) func(a, b *Row[V]) int {
+	return func(a, b *Row[V]) int { return compareRows(a, tags[a.Tag], b, tags[b.Tag]) }
 }
 
 // CompareTags orders tags by their bytes, with the empty one last.
@@ -140,30 +149,28 @@ func (t *tagger) code(tag string) uint32 {
 	return code
 }
 
-// copyRows copies src to dst and renumbers the tags. The caller keeps known, which is as long as tags and starts as
-// zeros, for as long as the tags are the same.
-func copyRows[V any](dst, src []Row[V], tags []string, known []uint32, to *tagger) {
-	dst = dst[:copy(dst, src)]
-	for i := range dst {
-		tag := dst[i].Tag
-		if known[tag] == 0 {
-			known[tag] = to.code(tags[tag]) + 1
+// renumber returns a code for each of the block's tags that occurs in the view, in the memory of codes.
+func (v View[V]) renumber(to *tagger, codes []uint32) []uint32 {
+	tags := v.Block.tags
+	if codes = scratch.Zeros(codes, len(tags)); len(tags) <= (v.Hi-v.Lo)/16 { // quicker than looking at the rows
+		for old, tag := range tags {
+			codes[old] = to.code(tag)
 		}
-		dst[i].Tag = known[tag] - 1
+		return codes
 	}
+	for row := v.Lo; row < v.Hi; row++ {
+		if old := v.Block.rows.tag(row); old != 0 && codes[old] == 0 {
+			codes[old] = to.code(tags[old])
+		}
+	}
+	return codes
 }
 
-// resize returns s with n items of no particular value.
-func resize[T any](s []T, n int) []T {
-	if cap(s) < n {
-		return make([]T, n, n+n/4)
+// rows returns a copy of the view's rows, and their tags.
+func (v View[V]) rows() ([]Row[V], []string) {
+	rows, tags := make([]Row[V], v.Hi-v.Lo), newTagger()
+	if len(rows) > 0 {
+		v.Block.rows.move(rows, v.Lo, []simd.Move{{N: uint32(len(rows))}}, v.renumber(&tags, nil))
 	}
-	return s[:n]
-}
-
-// zeros returns s with n zero items.
-func zeros[T any](s []T, n int) []T {
-	s = resize(s, n)
-	clear(s)
-	return s
+	return rows, tags.tags
 }

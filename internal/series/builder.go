@@ -8,7 +8,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/trackbeam/trackbeam/internal/large"
+	"github.com/trackbeam/trackbeam/internal/scratch"
+	"github.com/trackbeam/trackbeam/internal/simd"
 	"github.com/trackbeam/trackbeam/internal/spill"
 	"github.com/trackbeam/trackbeam/internal/text"
 )
@@ -17,14 +18,16 @@ import (
 type Builder[V Value[V]] struct {
 	keys   text.List
 	tags   tagger
-	rows   []Row[V]
+	rows   shelf[V]
+	latest []Row[V] // those that are not on the shelf yet
 	owners []uint32 // the key of each row
 
 	next    []uint32 // by key: its count, then the place of its next row
 	hashes  []uint64
 	buckets []uint32
 	order   []uint32
-	sorter  sorter[V]
+	plain   sorter[V]
+	packed  sorter[uint32]
 	spent   Block[V] // one whose contents are on disk now, and whose memory serves the next
 }
 
@@ -44,82 +47,96 @@ func (b *Builder[V]) Tag(tag string) uint32 {
 }
 
 // Grow makes room for n more rows.
-func (b *Builder[V]) Grow(n int) {
-	if n += len(b.rows); n > min(cap(b.rows), cap(b.owners)) {
-		n = max(n, 2*cap(b.rows))
-		b.rows, b.owners = append(large.Make[Row[V]](n)[:0], b.rows...), append(make([]uint32, 0, n), b.owners...)
-	}
-}
+func (b *Builder[V]) Grow(n int) { b.owners = scratch.Grow(b.owners, n) }
 
 // Spare returns room for n rows and the codes of their keys. Keep then adds the first so many of them.
 // On a batch of rows, the pair is quicker than Add.
 func (b *Builder[V]) Spare(n int) ([]Row[V], []uint32) {
 	b.Grow(n)
-	return b.rows[len(b.rows):][:n], b.owners[len(b.owners):][:n]
+	b.latest = slices.Grow(b.latest, n)
+	return b.latest[len(b.latest):][:n], b.owners[len(b.owners):][:n]
 }
 
 // Keep adds the first n rows of the last Spare.
-func (b *Builder[V]) Keep(n int) { b.rows, b.owners = b.rows[:len(b.rows)+n], b.owners[:len(b.rows)+n] }
+func (b *Builder[V]) Keep(n int) {
+	const inCache = 256
+	if b.latest, b.owners = b.latest[:len(b.latest)+n], b.owners[:len(b.owners)+n]; len(b.latest) >= inCache {
+		b.shelve()
+	}
+}
 
 // Add adds a row of the key with the given code.
 func (b *Builder[V]) Add(key uint32, row Row[V]) {
-	b.rows, b.owners = append(b.rows, row), append(b.owners, key)
+	b.latest, b.owners = append(b.latest, row), append(b.owners, key)
+	b.Keep(0)
+}
+
+func (b *Builder[V]) shelve() {
+	b.rows.add(b.latest, cap(b.owners))
+	b.latest = b.latest[:0]
 }
 
 // Len returns the number of rows added since the last Build.
-func (b *Builder[V]) Len() int { return len(b.rows) }
+func (b *Builder[V]) Len() int { return len(b.owners) }
 
 // Build returns the rows as a block, and empties the builder.
 func (b *Builder[V]) Build() *Block[V] {
 	b.Tag("")
-	block := &Block[V]{rows: b.spent.rows[:0], runs: b.spent.runs[:0], keys: b.spent.keys[:0], tags: b.tags.tags, serial: rand.Uint64N(1 << 63), around: b.typicalTime()}
-	if b.spent = (Block[V]{}); cap(block.rows) < len(b.rows) {
-		block.rows = large.Make[Row[V]](len(b.rows))
-	}
-	block.rows = block.rows[:len(b.rows)]
-	next := zeros(b.next, b.keys.Len())
+	b.shelve()
+	block := &Block[V]{rows: b.spent.rows, runs: b.spent.runs[:0], keys: b.spent.keys[:0], tags: b.tags.tags, serial: rand.Uint64N(1 << 63), around: b.typicalTime()}
+	next := scratch.Zeros(b.next, b.keys.Len())
 	for _, key := range b.owners {
 		next[key]++
 	}
 	b.layOut(block, next)
-	group(block.rows, b.rows, b.owners, next)
-	for track := range block.Tracks {
-		b.sorter.sort(track.Rows, track.Tags)
-	}
-	b.next = next
+	block.rows.group(&b.rows, b.owners, next)
+	b.sortRuns(block)
+	b.next, b.spent = next, Block[V]{}
 	b.Reset()
 	return block
+}
+
+func (b *Builder[V]) sortRuns(block *Block[V]) {
+	rows, byRow := &block.rows, rowOrder[V](block.tags)
+	b.plain.compare = byRow
+	b.packed.shift, b.packed.compare = simd.TagBits, func(x, y *packed) int {
+		b.latest = append(b.latest[:0], rows.unpack(*x), rows.unpack(*y))
+		return byRow(&b.latest[0], &b.latest[1])
+	}
+	var start uint32
+	for _, r := range block.runs {
+		if len(rows.Packed) > 0 {
+			b.packed.sort(rows.Packed[start:r.rowEnd])
+		} else {
+			b.plain.sort(rows.Plain[start:r.rowEnd])
+		}
+		start = r.rowEnd
+	}
+	b.packed.compare = nil // which would keep the block alive
 }
 
 // Reset drops the rows and codes since the last Build.
 func (b *Builder[V]) Reset() {
 	b.keys.Reset()
-	b.tags, b.rows, b.owners = tagger{}, b.rows[:0], b.owners[:0]
+	b.rows.reset()
+	b.tags, b.latest, b.owners = tagger{}, b.latest[:0], b.owners[:0]
 }
 
 // BuildWithin is Build that puts the block on disk if the run has no memory left for it. V must hold no pointers.
 func BuildWithin[V Value[V]](area *spill.Area, b *Builder[V]) (*Block[V], error) {
 	block := b.Build()
-	if area.Fits(spill.Size(block.rows) + spill.Size(block.runs) + len(block.keys)) {
+	if area.Fits(block.rows.size() + spill.Size(block.runs) + len(block.keys)) {
 		return block, nil
 	}
 	b.spent = *block
 	block.disk = area
-	return block, cmp.Or(spill.Move(area, &block.rows), spill.Move(area, &block.runs), spill.Move(area, &block.keys))
-}
-
-// group copies rows to the next places of their keys.
-func group[V any](dst, rows []Row[V], owners, next []uint32) {
-	for i, key := range owners[:len(rows)] {
-		dst[next[key]] = rows[i]
-		next[key]++
-	}
+	return block, cmp.Or(block.rows.spill(area), spill.Move(area, &block.runs), spill.Move(area, &block.keys))
 }
 
 // layOut gives the block its runs, and turns each key's count into the place of its first row.
 func (b *Builder[V]) layOut(block *Block[V], counts []uint32) {
 	order := b.sortKeys()
-	block.runs, block.keys = slices.Grow(block.runs, len(order)), slices.Grow(block.keys, len(b.keys.Data))
+	block.runs, block.keys = scratch.Grow(block.runs, len(order)), scratch.Grow(block.keys, len(b.keys.Data))
 	var rows uint32
 	for _, code := range order {
 		count, hash, key := counts[code], b.hashes[code], b.keys.At(int(code))
@@ -139,7 +156,7 @@ func (b *Builder[V]) layOut(block *Block[V], counts []uint32) {
 func (b *Builder[V]) sortKeys() []uint32 {
 	n := b.keys.Len()
 	width := bits.Len(uint(n)) + 1
-	hashes, ends, order := resize(b.hashes, n), zeros(b.buckets, 1<<width), resize(b.order, n)
+	hashes, ends, order := scratch.Resize(b.hashes, n), scratch.Zeros(b.buckets, 1<<width), scratch.Resize(b.order, n)
 	b.hashes, b.buckets, b.order = hashes, ends, order
 	for code := range hashes {
 		hashes[code] = xxh3.Hash(b.keys.At(code))
@@ -165,8 +182,8 @@ func (b *Builder[V]) sortKeys() []uint32 {
 
 func (b *Builder[V]) typicalTime() int64 {
 	var times [15]int64
-	for i := 0; i < len(times) && len(b.rows) > 0; i++ {
-		times[i] = b.rows[i*len(b.rows)/len(times)].Time
+	for i := 0; i < len(times) && b.Len() > 0; i++ {
+		times[i] = b.rows.at(i * b.Len() / len(times)).Time
 	}
 	slices.Sort(times[:])
 	return times[len(times)/2]

@@ -2,11 +2,11 @@ package series
 
 import "github.com/trackbeam/trackbeam/internal/codec"
 
-// A packed is a view as it travels: with only its own rows, keys and tags.
-type packed[V any] struct {
+// A parcel is a view as it travels: with only its own rows, keys and tags.
+type parcel[V Value[V]] struct {
 	Runs   []run
 	Keys   []byte
-	Rows   []Row[V]
+	Rows   shelf[V]
 	Tags   []string
 	Serial uint64
 	Around int64
@@ -15,7 +15,7 @@ type packed[V any] struct {
 
 // AppendBinary encodes the block.
 func (b *Block[V]) AppendBinary(dst []byte) ([]byte, error) {
-	return codec.Append(dst, &packed[V]{b.runs, b.keys, b.rows, b.tags, b.serial, b.around, nil})
+	return codec.Append(dst, &parcel[V]{b.runs, b.keys, b.rows, b.tags, b.serial, b.around, nil})
 }
 
 // MarshalBinary encodes the block.
@@ -33,18 +33,18 @@ func (b *Block[V]) UnmarshalBinary(data []byte) error {
 func (p *Piece[V]) AppendBinary(dst []byte) ([]byte, error) {
 	last := p.parts[len(p.parts)-1]
 	b, view := p.block, View[V]{p.block, p.start, last.end, p.parts[0].firstRun, last.lastRun}
-	out := &packed[V]{Rows: make([]Row[V], view.Hi-view.Lo), Serial: b.serial + uint64(p.start), Around: b.around}
+	out := &parcel[V]{Serial: b.serial + uint64(p.start), Around: b.around}
 	end := 0
 	for i, rows := range view.runs {
-		out.Keys, end = append(out.Keys, b.key(i)...), end+len(rows)
+		out.Keys, end = append(out.Keys, b.key(i)...), end+rows
 		out.Runs = append(out.Runs, run{b.runs[i].hash, uint32(len(out.Keys)), uint32(end)})
 	}
 	for _, old := range p.parts {
 		out.Parts = append(out.Parts, part{old.Cell, old.end - p.start, old.firstRun - view.First, old.lastRun - view.First})
 	}
-	tags := newTagger()
-	copyRows(out.Rows, b.rows[view.Lo:view.Hi], b.tags, make([]uint32, len(b.tags)), &tags)
-	out.Tags = tags.tags
+	rows, tags := view.rows()
+	out.Rows.add(rows, 0)
+	out.Tags = tags
 	return codec.Append(dst, out)
 }
 
@@ -53,7 +53,7 @@ func (p *Piece[V]) MarshalBinary() ([]byte, error) { return p.AppendBinary(nil) 
 
 // UnmarshalBinary decodes what MarshalBinary wrote.
 func (p *Piece[V]) UnmarshalBinary(data []byte) error {
-	var in packed[V]
+	var in parcel[V]
 	err := codec.Decode(data, &in)
 	*p = Piece[V]{block: &Block[V]{in.Runs, in.Keys, in.Rows, in.Tags, in.Serial, in.Around, nil}, parts: in.Parts}
 	return err

@@ -6,6 +6,9 @@ import (
 	"iter"
 	"math/bits"
 	"slices"
+
+	"github.com/trackbeam/trackbeam/internal/scratch"
+	"github.com/trackbeam/trackbeam/internal/simd"
 )
 
 // Contents are all the rows of one cell.
@@ -38,9 +41,10 @@ func Gather[V Value[V]](pieces []*Piece[V]) []*Contents[V] {
 // A Merger joins the rows of a cell into tracks, in memory that it reuses. The zero value is ready to use.
 type Merger[V Value[V]] struct {
 	rows   []Row[V]
+	moves  []simd.Move
 	keys   []mergedKey
-	owners []uint32 // the key of each run
-	slots  []uint32 // open addressing: 1 + an index into keys
+	shares []simd.Move // for each run, its key and its number of rows
+	slots  []uint32    // open addressing: 1 + an index into keys
 	known  []uint32
 	sorter sorter[V]
 	loader loader[V]
@@ -63,21 +67,25 @@ func (m *Merger[V]) Merge(c *Contents[V]) (iter.Seq[Track[V]], error) {
 	for i := range m.keys {
 		m.keys[i].next, start = start, start+m.keys[i].next
 	}
-	m.rows = resize(m.rows, c.Rows)
-	tags, owners := newTagger(), m.owners
+	m.rows = scratch.Resize(m.rows, c.Rows)
+	tags, shares := newTagger(), m.shares
 	for _, view := range views {
-		m.known = zeros(m.known, len(view.Block.tags))
-		for _, rows := range view.runs {
-			key := &m.keys[owners[0]]
-			copyRows(m.rows[key.next:], rows, view.Block.tags, m.known, &tags)
-			key.next, owners = key.next+len(rows), owners[1:]
+		m.moves = scratch.Resize(m.moves, view.Last-view.First+1)
+		moves, keys := m.moves, m.keys
+		for i := range moves {
+			key := &keys[shares[i].To]
+			moves[i] = simd.Move{To: uint32(key.next), N: shares[i].N}
+			key.next += int(shares[i].N)
 		}
+		shares, m.known = shares[len(moves):], view.renumber(&tags, m.known)
+		view.Block.rows.move(m.rows, view.Lo, moves, m.known)
 	}
+	m.sorter.compare = rowOrder[V](tags.tags)
 	return func(yield func(Track[V]) bool) {
 		start := 0
 		for _, key := range m.keys {
 			rows := m.rows[start:key.next:key.next]
-			m.sorter.sort(rows, tags.tags)
+			m.sorter.sort(rows)
 			if start = key.next; !yield(Track[V]{key.text, rows, tags.tags}) {
 				return
 			}
@@ -90,7 +98,7 @@ func (m *Merger[V]) countKeys(views []View[V]) {
 	for _, view := range views {
 		runs += view.Last - view.First + 1
 	}
-	m.slots, m.keys, m.owners = zeros(m.slots, 2<<bits.Len(uint(runs))), m.keys[:0], m.owners[:0]
+	m.slots, m.keys, m.shares = scratch.Zeros(m.slots, 2<<bits.Len(uint(runs))), m.keys[:0], m.shares[:0]
 	mask := uint64(len(m.slots) - 1)
 	for _, view := range views {
 		for run, rows := range view.runs {
@@ -106,8 +114,8 @@ func (m *Merger[V]) countKeys(views []View[V]) {
 				m.slots[slot] = uint32(len(m.keys))
 			}
 			owner := m.slots[slot] - 1
-			m.keys[owner].next += len(rows)
-			m.owners = append(m.owners, owner)
+			m.keys[owner].next += rows
+			m.shares = append(m.shares, simd.Move{To: owner, N: uint32(rows)})
 		}
 	}
 }

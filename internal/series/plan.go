@@ -42,7 +42,8 @@ func (b *Block[V]) runOf(row int) int {
 }
 
 func (b *Block[V]) mark(run, row int) Mark[V] {
-	return Mark[V]{b.runs[run].hash, b.key(run), true, b.rows[row], b.tags[b.rows[row].Tag], b.serial + uint64(row)}
+	r := b.rows.at(row)
+	return Mark[V]{b.runs[run].hash, b.key(run), true, r, b.tags[r.Tag], b.serial + uint64(row)}
 }
 
 // find returns the first row that is not before m, and its run, which is known not to be before from.
@@ -87,7 +88,7 @@ func (b *Block[V]) Sample(stride int) []Mark[V] {
 	const rowsWorth = 64 // bytes of key
 	stride = max(stride/(1+len(b.keys)/max(len(b.runs), 1)/rowsWorth), 1)
 	var marks []Mark[V]
-	for row := rand.IntN(stride); row < len(b.rows); row += stride {
+	for row := rand.IntN(stride); row < b.Len(); row += stride {
 		mark := b.mark(b.runOf(row), row)
 		mark.Key = slices.Clone(mark.Key) // the block may be on disk
 		marks = append(marks, mark)

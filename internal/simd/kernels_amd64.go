@@ -14,6 +14,30 @@ func decimalsAVX2(buf []byte, spans *uint32, shapes *byte, out []float64)
 func arcsAVX2(lat []float64, lon []float64, constants *float64, out []int64)
 
 //go:noescape
+func packAVX2(dst *int64, fixes *int64, n int, epoch int64) bool
+
+//go:noescape
+func unpackAVX2(dst *int64, packed *int64, moves *uint32, n int, epoch int64, tags []uint32)
+
+//go:noescape
+func transposeAVX2(fixes *int64, first int, rows []int32, times []int64, lats []float64, lons []float64, tags []uint32) int
+
+//go:noescape
+func plausibleAVX2(times []int64, lats []float64, lons []float64, noTime int64, out *int64) int
+
+//go:noescape
+func clocksAVX2(buf []byte, spans *uint32, modelAt uint64, size uint64, clockAt uint64, same *byte, base int64, out []int64) int
+
+//go:noescape
+func usualStepsAVX2(times []int64, lengths []int64, speed int64, longest int64) int
+
+//go:noescape
+func rangeAVX2(x []float64) (least float64, greatest float64)
+
+//go:noescape
+func bitsAVX2(out []uint32, data []byte, width uint, layout *byte, mask uint64, offset uint64) uint32
+
+//go:noescape
 func scoreAVX2(tile []float32, weights []float32, table []float32, candidates []int32, from int, lanes *int32, scores *float32)
 
 //go:noescape

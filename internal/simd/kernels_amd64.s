@@ -330,74 +330,640 @@ TEXT ·arcsAVX2(SB), NOSPLIT, $0-80
 	XORL DI, DI
 
 steps:
+	LEAQ    4(DI), R8
 	CMPQ    DI, BX
 	CMOVQGT BX, DI
+	CMPQ    R8, BX
+	CMOVQGT BX, R8
 	VMOVUPD 8(AX)(DI*8), Y0
-	VMOVUPD 8(CX)(DI*8), Y1
-	VSUBPD  (AX)(DI*8), Y0, Y2
-	VMULPD  (SI), Y2, Y2
-	VSUBPD  (CX)(DI*8), Y1, Y1
-	VMULPD  (SI), Y1, Y1
+	VMOVUPD 8(AX)(R8*8), Y1
 	VADDPD  (AX)(DI*8), Y0, Y0
+	VADDPD  (AX)(R8*8), Y1, Y1
 	VMULPD  (SI), Y0, Y0
-	VMULPD  Y2, Y2, Y3
-	VMULPD  Y1, Y1, Y4
+	VMULPD  (SI), Y1, Y1
 	VMULPD  Y0, Y0, Y0
-	VMULPD  160(SI), Y0, Y5
-	VADDPD  192(SI), Y5, Y5
-	VMULPD  Y0, Y5, Y5
-	VADDPD  224(SI), Y5, Y5
-	VMULPD  Y0, Y5, Y5
-	VADDPD  256(SI), Y5, Y5
-	VMULPD  Y0, Y5, Y5
-	VADDPD  288(SI), Y5, Y5
-	VMULPD  Y0, Y5, Y5
-	VADDPD  320(SI), Y5, Y5
-	VMULPD  Y0, Y5, Y5
-	VADDPD  352(SI), Y5, Y5
-	VMULPD  Y0, Y5, Y5
-	VADDPD  384(SI), Y5, Y5
-	VMULPD  Y0, Y5, Y5
-	VADDPD  416(SI), Y5, Y5
-	VMULPD  Y0, Y5, Y5
-	VADDPD  448(SI), Y5, Y5
-	VMULPD  Y0, Y5, Y0
-	VADDPD  64(SI), Y0, Y0
-	VMULPD  480(SI), Y3, Y5
-	VADDPD  512(SI), Y5, Y5
-	VMULPD  Y3, Y5, Y5
-	VADDPD  64(SI), Y5, Y5
-	VMULPD  Y2, Y5, Y2
-	VMULPD  480(SI), Y4, Y5
-	VADDPD  512(SI), Y5, Y5
-	VMULPD  Y4, Y5, Y5
-	VADDPD  64(SI), Y5, Y5
-	VMULPD  Y1, Y5, Y1
-	VMULPD  Y2, Y2, Y2
-	VMULPD  Y0, Y0, Y0
-	VSUBPD  Y2, Y0, Y0
 	VMULPD  Y1, Y1, Y1
-	VMULPD  Y1, Y0, Y0
-	VADDPD  Y2, Y0, Y0
-	VSQRTPD Y0, Y1
-	VMULPD  544(SI), Y0, Y2
-	VADDPD  576(SI), Y2, Y2
+	VMULPD  160(SI), Y0, Y2
+	VMULPD  160(SI), Y1, Y3
+	VADDPD  192(SI), Y2, Y2
+	VADDPD  192(SI), Y3, Y3
 	VMULPD  Y0, Y2, Y2
-	VADDPD  608(SI), Y2, Y2
+	VMULPD  Y1, Y3, Y3
+	VADDPD  224(SI), Y2, Y2
+	VADDPD  224(SI), Y3, Y3
+	VMULPD  Y0, Y2, Y2
+	VMULPD  Y1, Y3, Y3
+	VADDPD  256(SI), Y2, Y2
+	VADDPD  256(SI), Y3, Y3
+	VMULPD  Y0, Y2, Y2
+	VMULPD  Y1, Y3, Y3
+	VADDPD  288(SI), Y2, Y2
+	VADDPD  288(SI), Y3, Y3
+	VMULPD  Y0, Y2, Y2
+	VMULPD  Y1, Y3, Y3
+	VADDPD  320(SI), Y2, Y2
+	VADDPD  320(SI), Y3, Y3
+	VMULPD  Y0, Y2, Y2
+	VMULPD  Y1, Y3, Y3
+	VADDPD  352(SI), Y2, Y2
+	VADDPD  352(SI), Y3, Y3
+	VMULPD  Y0, Y2, Y2
+	VMULPD  Y1, Y3, Y3
+	VADDPD  384(SI), Y2, Y2
+	VADDPD  384(SI), Y3, Y3
+	VMULPD  Y0, Y2, Y2
+	VMULPD  Y1, Y3, Y3
+	VADDPD  416(SI), Y2, Y2
+	VADDPD  416(SI), Y3, Y3
+	VMULPD  Y0, Y2, Y2
+	VMULPD  Y1, Y3, Y3
+	VADDPD  448(SI), Y2, Y2
+	VADDPD  448(SI), Y3, Y3
 	VMULPD  Y0, Y2, Y0
+	VMULPD  Y1, Y3, Y1
 	VADDPD  64(SI), Y0, Y0
-	VMULPD  Y1, Y0, Y0
-	VMULPD  96(SI), Y0, Y0
-	VADDPD  128(SI), Y0, Y0
-	VPSUBQ  128(SI), Y0, Y0
-	VCMPPD  $0x06, 32(SI), Y3, Y3
-	VPOR    Y3, Y0, Y0
+	VADDPD  64(SI), Y1, Y1
+	VMOVUPD 8(AX)(DI*8), Y2
+	VMOVUPD 8(AX)(R8*8), Y3
+	VSUBPD  (AX)(DI*8), Y2, Y2
+	VSUBPD  (AX)(R8*8), Y3, Y3
+	VMULPD  (SI), Y2, Y2
+	VMULPD  (SI), Y3, Y3
+	VMULPD  Y2, Y2, Y4
+	VMULPD  Y3, Y3, Y5
+	VMULPD  480(SI), Y4, Y6
+	VMULPD  480(SI), Y5, Y7
+	VADDPD  512(SI), Y6, Y6
+	VADDPD  512(SI), Y7, Y7
+	VMULPD  Y4, Y6, Y6
+	VMULPD  Y5, Y7, Y7
+	VADDPD  64(SI), Y6, Y6
+	VADDPD  64(SI), Y7, Y7
+	VMULPD  Y2, Y6, Y2
+	VMULPD  Y3, Y7, Y3
+	VMULPD  Y2, Y2, Y2
+	VMULPD  Y3, Y3, Y3
 	VCMPPD  $0x06, 32(SI), Y4, Y4
-	VPOR    Y4, Y0, Y0
+	VCMPPD  $0x06, 32(SI), Y5, Y5
+	VMOVUPD 8(CX)(DI*8), Y6
+	VMOVUPD 8(CX)(R8*8), Y7
+	VSUBPD  (CX)(DI*8), Y6, Y6
+	VSUBPD  (CX)(R8*8), Y7, Y7
+	VMULPD  (SI), Y6, Y6
+	VMULPD  (SI), Y7, Y7
+	VMULPD  Y6, Y6, Y8
+	VMULPD  Y7, Y7, Y9
+	VMULPD  480(SI), Y8, Y10
+	VMULPD  480(SI), Y9, Y11
+	VADDPD  512(SI), Y10, Y10
+	VADDPD  512(SI), Y11, Y11
+	VMULPD  Y8, Y10, Y10
+	VMULPD  Y9, Y11, Y11
+	VADDPD  64(SI), Y10, Y10
+	VADDPD  64(SI), Y11, Y11
+	VMULPD  Y6, Y10, Y6
+	VMULPD  Y7, Y11, Y7
+	VMULPD  Y6, Y6, Y6
+	VMULPD  Y7, Y7, Y7
+	VCMPPD  $0x06, 32(SI), Y8, Y8
+	VCMPPD  $0x06, 32(SI), Y9, Y9
+	VORPD   Y8, Y4, Y4
+	VORPD   Y9, Y5, Y5
+	VMULPD  Y0, Y0, Y0
+	VMULPD  Y1, Y1, Y1
+	VSUBPD  Y2, Y0, Y0
+	VSUBPD  Y3, Y1, Y1
+	VMULPD  Y6, Y0, Y0
+	VMULPD  Y7, Y1, Y1
+	VADDPD  Y2, Y0, Y0
+	VADDPD  Y3, Y1, Y1
+	VSQRTPD Y0, Y2
+	VSQRTPD Y1, Y3
+	VMULPD  544(SI), Y0, Y6
+	VMULPD  544(SI), Y1, Y7
+	VADDPD  576(SI), Y6, Y6
+	VADDPD  576(SI), Y7, Y7
+	VMULPD  Y0, Y6, Y6
+	VMULPD  Y1, Y7, Y7
+	VADDPD  608(SI), Y6, Y6
+	VADDPD  608(SI), Y7, Y7
+	VMULPD  Y0, Y6, Y0
+	VMULPD  Y1, Y7, Y1
+	VADDPD  64(SI), Y0, Y0
+	VADDPD  64(SI), Y1, Y1
+	VMULPD  Y2, Y0, Y0
+	VMULPD  Y3, Y1, Y1
+	VMULPD  96(SI), Y0, Y0
+	VMULPD  96(SI), Y1, Y1
+	VADDPD  128(SI), Y0, Y0
+	VADDPD  128(SI), Y1, Y1
+	VPSUBQ  128(SI), Y0, Y0
+	VPSUBQ  128(SI), Y1, Y1
+	VORPD   Y4, Y0, Y0
+	VORPD   Y5, Y1, Y1
 	VMOVDQU Y0, (DX)(DI*8)
-	CMPQ    DI, BX
-	LEAQ    4(DI), DI
+	VMOVDQU Y1, (DX)(R8*8)
+	CMPQ    R8, BX
+	LEAQ    4(R8), DI
 	JL      steps
+	VZEROUPPER
+	RET
+
+// func packAVX2(dst *int64, fixes *int64, n int, epoch int64) bool
+// Requires: AVX, AVX2
+TEXT ·packAVX2(SB), NOSPLIT, $0-33
+	MOVQ         dst+0(FP), AX
+	MOVQ         fixes+8(FP), CX
+	MOVQ         n+16(FP), DX
+	MOVQ         epoch+24(FP), BX
+	VMOVQ        BX, X0
+	MOVQ         $0x0000000000000000, BX
+	VPINSRQ      $0x01, BX, X0, X0
+	VINSERTI128  $0x01, X0, Y0, Y0
+	MOVQ         $0xffffffffffffffff, BX
+	VMOVQ        BX, X1
+	MOVQ         $0x00000000ffffffff, BX
+	VPINSRQ      $0x01, BX, X1, X1
+	VINSERTI128  $0x01, X1, Y1, Y1
+	MOVQ         $0x0000800000000000, BX
+	VMOVQ        BX, X2
+	MOVQ         $0x0000000000000000, BX
+	VPINSRQ      $0x01, BX, X2, X2
+	VINSERTI128  $0x01, X2, Y2, Y2
+	MOVQ         $0x0000000000000030, BX
+	VMOVQ        BX, X3
+	MOVQ         $0x0000000000000010, BX
+	VPINSRQ      $0x01, BX, X3, X3
+	VINSERTI128  $0x01, X3, Y3, Y3
+	MOVQ         $0x416312d000000000, BX
+	VMOVQ        BX, X4
+	VPBROADCASTQ X4, Y4
+	MOVQ         $0x4338000000000000, BX
+	VMOVQ        BX, X5
+	VPBROADCASTQ X5, Y5
+	MOVQ         $0x3e7ad7f200000000, BX
+	VMOVQ        BX, X6
+	VPBROADCASTQ X6, Y6
+	MOVQ         $0x3d235795e90af0f5, BX
+	VMOVQ        BX, X7
+	VPBROADCASTQ X7, Y7
+	MOVQ         $0x43d0000000000000, BX
+	VMOVQ        BX, X8
+	VPBROADCASTQ X8, Y8
+	MOVQ         $0x0000000080000000, BX
+	VMOVQ        BX, X9
+	VPBROADCASTQ X9, Y9
+	MOVQ         $0x0000000000000000, BX
+	VMOVQ        BX, X10
+	VPBROADCASTQ X10, Y10
+	XORL         BX, BX
+	JMP          pair_test
+
+pair:
+	VMOVDQU     16(CX), X11
+	VINSERTI128 $0x01, 48(CX), Y11, Y11
+	VMULPD      Y4, Y11, Y12
+	VADDPD      Y5, Y12, Y12
+	VSUBPD      Y5, Y12, Y13
+	VMULPD      Y13, Y13, Y14
+	VCMPPD      $0x0d, Y8, Y14, Y14
+	VPOR        Y14, Y10, Y10
+	VMULPD      Y7, Y13, Y14
+	VMULPD      Y6, Y13, Y13
+	VADDPD      Y14, Y13, Y13
+	VPXOR       Y11, Y13, Y13
+	VCMPPD      $0x03, Y11, Y11, Y14
+	VPANDN      Y13, Y14, Y13
+	VPOR        Y13, Y10, Y10
+	VBLENDVPD   Y14, Y9, Y12, Y12
+
+	// Each half holds a time and a tag.
+	VMOVDQU     (CX), X15
+	VINSERTI128 $0x01, 32(CX), Y15, Y15
+	VPSUBQ      Y0, Y15, Y15
+	VPAND       Y1, Y15, Y15
+	VPADDQ      Y2, Y15, Y14
+	VPSRLVQ     Y3, Y14, Y14
+	VPOR        Y14, Y10, Y10
+	VPSRLDQ     $0x08, Y15, Y14
+	VPSLLQ      $0x10, Y15, Y15
+	VPOR        Y14, Y15, Y15
+	VSHUFPS     $0x84, Y12, Y15, Y15
+	VMOVDQU     Y15, (AX)
+	ADDQ        $0x40, CX
+	ADDQ        $0x20, AX
+	ADDQ        $0x00000002, BX
+
+pair_test:
+	CMPQ   BX, DX
+	JL     pair
+	VPTEST Y10, Y10
+	SETEQ  AL
+	MOVB   AL, ret+32(FP)
+	VZEROUPPER
+	RET
+
+// func unpackAVX2(dst *int64, packed *int64, moves *uint32, n int, epoch int64, tags []uint32)
+// Requires: AVX, AVX2, MMX+
+TEXT ·unpackAVX2(SB), NOSPLIT, $0-64
+	MOVQ         dst+0(FP), AX
+	MOVQ         packed+8(FP), CX
+	MOVQ         moves+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         epoch+32(FP), SI
+	MOVQ         tags_base+40(FP), DI
+	MOVQ         $0x3e7ad7f200000000, R8
+	VMOVQ        R8, X0
+	VPBROADCASTQ X0, X0
+	MOVQ         $0x3d235795e90af0f5, R8
+	VMOVQ        R8, X1
+	VPBROADCASTQ X1, X1
+	MOVQ         $0xc1e0000000000000, R8
+	VMOVQ        R8, X2
+	VPBROADCASTQ X2, X2
+	MOVQ         $0x7ff8000000000001, R8
+	VMOVQ        R8, X3
+	VPBROADCASTQ X3, X3
+	XORL         R8, R8
+	JMP          move_test
+
+move:
+	MOVL (DX)(R8*8), R9
+	MOVL 4(DX)(R8*8), R10
+	SHLQ $0x05, R9
+	ADDQ AX, R9
+
+fix:
+	PREFETCHT0 1024(CX)
+	MOVQ       (CX), R11
+	MOVWLZX    R11, R12
+	SARQ       $0x10, R11
+	ADDQ       SI, R11
+	MOVL       (DI)(R12*4), R12
+	MOVQ       R11, (R9)
+	MOVQ       R12, 8(R9)
+	VCVTDQ2PD  8(CX), X4
+	VCMPPD     $0x00, X2, X4, X6
+	VMULPD     X1, X4, X5
+	VMULPD     X0, X4, X4
+	VADDPD     X5, X4, X4
+	VBLENDVPD  X6, X3, X4, X4
+	VMOVUPD    X4, 16(R9)
+	ADDQ       $0x10, CX
+	ADDQ       $0x20, R9
+	DECQ       R10
+	JG         fix
+	ADDQ       $0x00000001, R8
+
+move_test:
+	CMPQ R8, BX
+	JL   move
+	RET
+
+// func transposeAVX2(fixes *int64, first int, rows []int32, times []int64, lats []float64, lons []float64, tags []uint32) int
+// Requires: AVX, AVX2
+TEXT ·transposeAVX2(SB), NOSPLIT, $0-144
+	MOVQ         fixes+0(FP), AX
+	MOVQ         rows_base+16(FP), CX
+	MOVQ         times_base+40(FP), DX
+	MOVQ         lats_base+64(FP), BX
+	MOVQ         lons_base+88(FP), SI
+	MOVQ         tags_base+112(FP), DI
+	MOVQ         $0x0000000400000004, R8
+	VMOVQ        R8, X1
+	VPBROADCASTQ X1, X1
+	MOVQ         first+8(FP), R8
+	VMOVD        R8, X0
+	VPBROADCASTD X0, X0
+	MOVQ         $0x0000000100000000, R8
+	VMOVQ        R8, X2
+	MOVQ         $0x0000000300000002, R8
+	VPINSRQ      $0x01, R8, X2, X2
+	VINSERTI128  $0x01, X2, Y2, Y2
+	VPADDD       X2, X0, X0
+	VPBROADCASTQ (AX), Y2
+	MOVQ         rows_len+24(FP), R8
+	XORL         R9, R9
+	JMP          four_test
+
+four:
+	VMOVDQU      32(AX), X3
+	VINSERTI128  $0x01, 96(AX), Y3, Y3
+	VMOVDQU      64(AX), X4
+	VINSERTI128  $0x01, 128(AX), Y4, Y4
+	VPUNPCKLQDQ  Y4, Y3, Y5
+	VPUNPCKHQDQ  Y4, Y3, Y6
+	VMOVDQU      48(AX), X7
+	VINSERTI128  $0x01, 112(AX), Y7, Y7
+	VMOVDQU      80(AX), X8
+	VINSERTI128  $0x01, 144(AX), Y8, Y8
+	VPUNPCKLQDQ  Y8, Y7, Y9
+	VPUNPCKHQDQ  Y8, Y7, Y10
+	VPERMQ       $0x93, Y5, Y11
+	VPBLENDD     $0x03, Y2, Y11, Y12
+	VMOVDQA      Y11, Y2
+	VPCMPEQQ     Y5, Y12, Y12
+	VADDPD       Y9, Y10, Y11
+	VCMPPD       $0x03, Y11, Y11, Y11
+	VPOR         Y11, Y12, Y12
+	VPTEST       Y12, Y12
+	JNZ          done
+	VMOVDQU      Y5, (DX)(R9*8)
+	VMOVDQU      Y9, (BX)(R9*8)
+	VMOVDQU      Y10, (SI)(R9*8)
+	VEXTRACTI128 $0x01, Y6, X3
+	VSHUFPS      $0x88, X3, X6, X3
+	VMOVDQU      X3, (DI)(R9*4)
+	VMOVDQU      X0, (CX)(R9*4)
+	VPADDD       X1, X0, X0
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, R9
+
+four_test:
+	CMPQ R9, R8
+	JL   four
+
+done:
+	MOVQ R9, ret+136(FP)
+	VZEROUPPER
+	RET
+
+// func plausibleAVX2(times []int64, lats []float64, lons []float64, noTime int64, out *int64) int
+// Requires: AVX, AVX2
+TEXT ·plausibleAVX2(SB), NOSPLIT, $0-96
+	MOVQ         times_base+0(FP), AX
+	MOVQ         lats_base+24(FP), CX
+	MOVQ         lons_base+48(FP), DX
+	MOVQ         out+80(FP), BX
+	MOVQ         noTime+72(FP), SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x0000000000000000, SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         $0x7fffffffffffffff, SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Y2
+	MOVQ         $0x4056800000000000, SI
+	VMOVQ        SI, X3
+	VPBROADCASTQ X3, Y3
+	MOVQ         $0x4066800000000000, SI
+	VMOVQ        SI, X4
+	VPBROADCASTQ X4, Y4
+	MOVQ         times_len+8(FP), SI
+	XORL         DI, DI
+	JMP          four_test
+
+four:
+	VMOVDQU      (AX)(DI*8), Y5
+	VPCMPEQQ     Y0, Y5, Y8
+	VADDPD       (CX)(DI*8), Y1, Y6
+	VPAND        Y2, Y6, Y9
+	VCMPPD       $0x06, Y3, Y9, Y9
+	VPOR         Y9, Y8, Y8
+	VADDPD       (DX)(DI*8), Y1, Y7
+	VPAND        Y2, Y7, Y9
+	VCMPPD       $0x06, Y4, Y9, Y9
+	VPOR         Y9, Y8, Y8
+	VPCMPEQQ     Y1, Y6, Y9
+	VPOR         Y9, Y8, Y8
+	VPTEST       Y8, Y8
+	JNZ          done
+	VPUNPCKLQDQ  Y1, Y5, Y8
+	VPUNPCKHQDQ  Y1, Y5, Y5
+	VMOVDQU      X8, (BX)
+	VEXTRACTI128 $0x01, Y8, 64(BX)
+	VMOVDQU      X5, 32(BX)
+	VEXTRACTI128 $0x01, Y5, 96(BX)
+	VPUNPCKLQDQ  Y7, Y6, Y5
+	VPUNPCKHQDQ  Y7, Y6, Y6
+	VMOVDQU      X5, 16(BX)
+	VEXTRACTI128 $0x01, Y5, 80(BX)
+	VMOVDQU      X6, 48(BX)
+	VEXTRACTI128 $0x01, Y6, 112(BX)
+	ADDQ         $0x00000080, BX
+	ADDQ         $0x00000004, DI
+
+four_test:
+	CMPQ DI, SI
+	JL   four
+
+done:
+	MOVQ DI, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func clocksAVX2(buf []byte, spans *uint32, modelAt uint64, size uint64, clockAt uint64, same *byte, base int64, out []int64) int
+// Requires: AVX, AVX2
+TEXT ·clocksAVX2(SB), NOSPLIT, $0-104
+	MOVQ         buf_base+0(FP), AX
+	MOVQ         out_base+72(FP), CX
+	MOVQ         spans+24(FP), DX
+	MOVQ         clockAt+48(FP), BX
+	ADDQ         AX, BX
+	MOVQ         modelAt+32(FP), SI
+	VMOVDQU      (AX)(SI*1), Y0
+	MOVQ         same+56(FP), SI
+	VMOVDQU      (SI), Y1
+	MOVQ         size+40(FP), SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Y2
+	MOVQ         base+64(FP), SI
+	VMOVQ        SI, X3
+	VPBROADCASTQ X3, Y3
+	MOVQ         $0x30303a30303a3030, SI
+	VMOVQ        SI, X4
+	VPBROADCASTQ X4, Y4
+	MOVQ         $0x0909000909000909, SI
+	VMOVQ        SI, X5
+	VPBROADCASTQ X5, Y5
+	MOVQ         $0x00000000000f4240, SI
+	VMOVQ        SI, X6
+	VPBROADCASTQ X6, Y6
+	MOVQ         $0x8080070604030100, SI
+	VMOVQ        SI, X7
+	MOVQ         $0x80800f0e0c0b0908, SI
+	VPINSRQ      $0x01, SI, X7, X7
+	VINSERTI128  $0x01, X7, Y7, Y7
+	MOVQ         $0x0000010a010a010a, SI
+	VMOVQ        SI, X8
+	VPBROADCASTQ X8, Y8
+	MOVQ         $0x0000003b003b0017, SI
+	VMOVQ        SI, X9
+	VPBROADCASTQ X9, Y9
+	MOVQ         $0x00000001003c0e10, SI
+	VMOVQ        SI, X10
+	VPBROADCASTQ X10, Y10
+	MOVQ         out_len+80(FP), SI
+	XORL         DI, DI
+	JMP          four_test
+
+four:
+	MOVL         (DX)(DI*8), R8
+	VPXOR        (AX)(R8*1), Y0, Y11
+	VPBROADCASTQ (BX)(R8*1), Y12
+	MOVL         8(DX)(DI*8), R8
+	VPXOR        (AX)(R8*1), Y0, Y13
+	VPOR         Y13, Y11, Y11
+	VPBROADCASTQ (BX)(R8*1), Y13
+	VPBLENDD     $0x0c, Y13, Y12, Y12
+	MOVL         16(DX)(DI*8), R8
+	VPXOR        (AX)(R8*1), Y0, Y13
+	VPOR         Y13, Y11, Y11
+	VPBROADCASTQ (BX)(R8*1), Y13
+	VPBLENDD     $0x30, Y13, Y12, Y12
+	MOVL         24(DX)(DI*8), R8
+	VPXOR        (AX)(R8*1), Y0, Y13
+	VPOR         Y13, Y11, Y11
+	VPBROADCASTQ (BX)(R8*1), Y13
+	VPBLENDD     $0xc0, Y13, Y12, Y12
+	VPAND        Y1, Y11, Y11
+	VMOVDQU      (DX)(DI*8), Y13
+	VPSLLQ       $0x20, Y13, Y14
+	VPSUBQ       Y14, Y13, Y14
+	VPSRLQ       $0x20, Y14, Y14
+	VPXOR        Y2, Y14, Y14
+	VPOR         Y14, Y11, Y11
+	VPXOR        Y4, Y12, Y12
+	VPSUBUSB     Y5, Y12, Y13
+	VPOR         Y13, Y11, Y11
+	VPSHUFB      Y7, Y12, Y12
+	VPMADDUBSW   Y8, Y12, Y12
+	VPSUBUSW     Y9, Y12, Y13
+	VPOR         Y13, Y11, Y11
+	VPTEST       Y11, Y11
+	JNZ          done
+	VPMADDWD     Y10, Y12, Y12
+	VPSRLQ       $0x20, Y12, Y13
+	VPADDD       Y13, Y12, Y12
+	VPMULUDQ     Y6, Y12, Y12
+	VPADDQ       Y3, Y12, Y12
+	VMOVDQU      Y12, (CX)(DI*8)
+	ADDQ         $0x00000004, DI
+
+four_test:
+	CMPQ DI, SI
+	JL   four
+
+done:
+	MOVQ DI, ret+96(FP)
+	VZEROUPPER
+	RET
+
+// func usualStepsAVX2(times []int64, lengths []int64, speed int64, longest int64) int
+// Requires: AVX, AVX2
+TEXT ·usualStepsAVX2(SB), NOSPLIT, $0-72
+	MOVQ         times_base+0(FP), AX
+	MOVQ         lengths_base+24(FP), CX
+	MOVQ         speed+48(FP), DX
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         longest+56(FP), DX
+	VMOVQ        DX, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         lengths_len+32(FP), DX
+	XORL         BX, BX
+	JMP          four_test
+
+four:
+	VMOVDQU  8(AX)(BX*8), Y2
+	VPSUBQ   (AX)(BX*8), Y2, Y2
+	VPCMPGTQ Y1, Y2, Y3
+	VPMULUDQ Y0, Y2, Y2
+	VMOVDQU  (CX)(BX*8), Y4
+	VPCMPGTQ Y2, Y4, Y4
+	VPOR     Y3, Y4, Y4
+	VPTEST   Y4, Y4
+	JNZ      done
+	ADDQ     $0x00000004, BX
+
+four_test:
+	CMPQ BX, DX
+	JL   four
+
+done:
+	MOVQ BX, ret+64(FP)
+	VZEROUPPER
+	RET
+
+// func rangeAVX2(x []float64) (least float64, greatest float64)
+// Requires: AVX
+TEXT ·rangeAVX2(SB), NOSPLIT, $0-40
+	MOVQ    x_base+0(FP), AX
+	MOVQ    x_len+8(FP), CX
+	SUBQ    $0x04, CX
+	VMOVUPD (AX)(CX*8), Y0
+	VMOVUPD (AX)(CX*8), Y1
+	XORL    DX, DX
+	JMP     four_test
+
+four:
+	VMINPD (AX)(DX*8), Y0, Y0
+	VMAXPD (AX)(DX*8), Y1, Y1
+	ADDQ   $0x00000004, DX
+
+four_test:
+	CMPQ         DX, CX
+	JL           four
+	VEXTRACTF128 $0x01, Y0, X2
+	VMINPD       X2, X0, X0
+	VPSRLDQ      $0x08, X0, X2
+	VMINPD       X2, X0, X2
+	VMOVSD       X2, least+24(FP)
+	VEXTRACTF128 $0x01, Y1, X0
+	VMAXPD       X0, X1, X1
+	VPSRLDQ      $0x08, X1, X0
+	VMAXPD       X0, X1, X0
+	VMOVSD       X0, greatest+32(FP)
+	VZEROUPPER
+	RET
+
+// func bitsAVX2(out []uint32, data []byte, width uint, layout *byte, mask uint64, offset uint64) uint32
+// Requires: AVX, AVX2
+TEXT ·bitsAVX2(SB), NOSPLIT, $0-84
+	MOVQ         out_base+0(FP), AX
+	MOVQ         out_len+8(FP), CX
+	MOVQ         data_base+24(FP), DX
+	MOVQ         width+48(FP), BX
+	MOVQ         layout+56(FP), SI
+	MOVQ         BX, DI
+	SHRQ         $0x01, DI
+	MOVQ         mask+64(FP), R8
+	VMOVQ        R8, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         offset+72(FP), R8
+	VMOVQ        R8, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         $0x0000000000000000, R8
+	VMOVQ        R8, X2
+	VPBROADCASTQ X2, Y2
+	XORL         R8, R8
+	JMP          eight_test
+
+eight:
+	VMOVDQU     (DX), X3
+	VINSERTI128 $0x01, (DX)(DI*1), Y3, Y3
+	VPSHUFB     (SI), Y3, Y3
+	VPSRLVD     32(SI), Y3, Y3
+	VPAND       Y0, Y3, Y3
+	VPMAXUD     Y3, Y2, Y2
+	VPADDD      Y1, Y3, Y3
+	VMOVDQU     Y3, (AX)(R8*4)
+	ADDQ        BX, DX
+	ADDQ        $0x00000008, R8
+
+eight_test:
+	CMPQ         R8, CX
+	JL           eight
+	VEXTRACTI128 $0x01, Y2, X0
+	VPMAXUD      X0, X2, X2
+	VPSRLDQ      $0x08, X2, X0
+	VPMAXUD      X0, X2, X2
+	VPSRLDQ      $0x04, X2, X0
+	VPMAXUD      X0, X2, X2
+	VPSRLDQ      $0x00, X2, X0
+	VMOVD        X0, AX
+	MOVL         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 

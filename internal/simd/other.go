@@ -5,3 +5,11 @@ package simd
 func accelerated() []kernels { return nil }
 
 func acceleratedScreens() []*ScreenKernel { return nil }
+
+func transposeAVX2(*int64, int, []int32, []int64, []float64, []float64, []uint32) int { return 0 }
+
+func plausibleAVX2([]int64, []float64, []float64, int64, *int64) int { return 0 }
+
+func clocksAVX2([]byte, *uint32, uint64, uint64, uint64, *byte, int64, []int64) int { return 0 }
+
+func usualStepsAVX2(_, _ []int64, _, _ int64) int { return 0 }

@@ -14,11 +14,18 @@ type kernels struct {
 	index    func(buf []byte, delimiter, newline byte, separators, stops []uint32) (int, int, bool)
 	decimals func(cells text.Cells, out []float64)
 	arcs     func(lat, lon []float64, out []int64)
+	pack     func(dst []Packed, fixes []Fix, epoch int64) bool
+	unpack   func(dst []Fix, packed []Packed, moves []Move, epoch int64, tags []uint32)
+	rangeOf  func(x []float64) (least, greatest float64)
+	bits     func(out []uint32, data []byte, bit, width uint, offset uint32) uint32
 }
 
-var portable = kernels{"go", indexGo, decimalsGo, arcsGo}
+var portable = kernels{"go", indexGo, decimalsGo, arcsGo, packGo, unpackGo, rangeGo, bitsGo}
 
 // available lists what this processor can run, best first.
 var available = append(accelerated(), portable)
 
 var best = available[0]
+
+// accelerate says whether the shortcuts can run.
+var accelerate = len(available) > 1

@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"time"
 	"unsafe"
+
+	"github.com/trackbeam/trackbeam/internal/scratch"
 )
 
 // An Area is a run's allowance of memory, and its files. A nil one has room for everything.
@@ -82,16 +84,12 @@ func Move[T any](a *Area, s *[]T) error {
 	if len(*s) == 0 {
 		return nil
 	}
-	stored, err := a.put(bytesOf(*s))
+	stored, err := a.put(scratch.As[byte](*s))
 	if err != nil {
 		return fmt.Errorf("keeping rows on disk: %w; free some space, set TMPDIR to another folder, or raise --memory", err)
 	}
 	*s = unsafe.Slice((*T)(unsafe.Pointer(&stored[0])), len(*s))
 	return nil
-}
-
-func bytesOf[T any](s []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), Size(s))
 }
 
 // Read fills dst with the start of a slice that has been moved, or of a part of one. For a little of each of many slices
@@ -102,7 +100,7 @@ func Read[T any](a *Area, dst, moved []T) error {
 	}
 	for _, s := range slices.Backward(*a.mapped.Load()) {
 		if offset := uintptr(unsafe.Pointer(&moved[0])) - uintptr(unsafe.Pointer(&s.mapping[0])); offset < uintptr(len(s.mapping)) {
-			_, err := s.file.ReadAt(bytesOf(dst), int64(offset))
+			_, err := s.file.ReadAt(scratch.As[byte](dst), int64(offset))
 			return err
 		}
 	}
@@ -110,7 +108,7 @@ func Read[T any](a *Area, dst, moved []T) error {
 }
 
 // Release unmaps the pages of a slice that has been moved. They come back when they are touched.
-func Release[T any](moved []T) { dropPages(bytesOf(moved)) }
+func Release[T any](moved []T) { dropPages(scratch.As[byte](moved)) }
 
 func (a *Area) put(data []byte) ([]byte, error) {
 	s, err := a.take(len(data))

@@ -6,6 +6,7 @@ import (
 	"hash/maphash"
 	"math/bits"
 	"math/rand/v2"
+	"unsafe"
 )
 
 // A Dictionary numbers strings from 0 in order of first appearance. Code 0 is always the empty string.
@@ -68,6 +69,12 @@ func (d *Dictionary) Code(s []byte) uint32 {
 	return d.find(shortDigest(&padded, uint32(len(s))), s)
 }
 
+// Visible reports, at a glance, that a string is short, and ASCII with no space or control at either end.
+func (d *Dictionary) Visible(code int) bool {
+	s := d.At(code)
+	return (d.digests[code].lo|d.digests[code].hi)&0x8080808080808080 == 0 && len(s) > 0 && s[0] > ' ' && s[len(s)-1] > ' '
+}
+
 // Codes sets codes[i] to the code of cell i.
 //
 // The table is often out of cache. Each of its two look-ups gets a short loop of its own, in which the processor can
@@ -98,7 +105,8 @@ func (d *Dictionary) Codes(cells Cells, codes []uint32) {
 func digestAll(buf []byte, spans []Span, digests []digest, slots []uint32, mask uint64) {
 	digests, slots = digests[:len(spans)], slots[:len(spans)]
 	for i, span := range spans {
-		want := shortDigest((*[16]byte)(buf[span.Lo:int(span.Lo)+16]), min(span.Hi-span.Lo, maxShort+1))
+		_ = buf[int(span.Lo)+15]
+		want := shortDigest((*[16]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(buf)), span.Lo)), min(span.Hi-span.Lo, maxShort+1))
 		digests[i], slots[i] = want, uint32(want.hash()&mask)
 	}
 }

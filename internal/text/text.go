@@ -1,6 +1,8 @@
 // Package text stores many short strings without a pointer or an allocation for each.
 package text
 
+import "github.com/trackbeam/trackbeam/internal/scratch"
+
 // A List is a sequence of strings, laid out as in Arrow. The zero value is empty.
 type List struct {
 	Data    []byte
@@ -34,12 +36,30 @@ func (l *List) AppendString(s string) {
 	l.end()
 }
 
+// AppendRange adds copies of the strings of another list from lo up to hi, which is more.
+func (l *List) AppendRange(from *List, lo, hi int) {
+	l.Append(from.At(lo))
+	shift := int32(len(l.Data)) - from.Offsets[lo+1]
+	l.Data = append(l.Data, from.Data[from.Offsets[lo+1]:from.Offsets[hi]]...)
+	for _, end := range from.Offsets[lo+2 : hi+1] {
+		l.Offsets = append(l.Offsets, end+shift)
+	}
+}
+
 func (l *List) end() {
 	if len(l.Offsets) == 0 {
 		l.Offsets = append(l.Offsets, 0)
 	}
 	l.Offsets = append(l.Offsets, int32(len(l.Data)))
 }
+
+// Grow makes room for so many more strings and bytes.
+func (l *List) Grow(strings, bytes int) {
+	l.Data, l.Offsets = scratch.Grow(l.Data, bytes), scratch.Grow(l.Offsets, strings+1)
+}
+
+// Truncate keeps the first n strings, of which there must be one or more.
+func (l *List) Truncate(n int) { l.Data, l.Offsets = l.Data[:l.Offsets[n]], l.Offsets[:n+1] }
 
 // Reset empties the list and keeps its memory.
 func (l *List) Reset() { l.Data, l.Offsets = l.Data[:0], l.Offsets[:0] }

@@ -3,6 +3,8 @@ package track
 import (
 	"slices"
 
+	"github.com/trackbeam/trackbeam/internal/scratch"
+	"github.com/trackbeam/trackbeam/internal/simd"
 	"github.com/trackbeam/trackbeam/internal/sphere"
 )
 
@@ -22,19 +24,18 @@ type Cleaner struct {
 	Filled  []Filled
 
 	outcome Outcome
+	unusual int // what nextUnusual last told Sum
 	blanks  []int
 	spikes  []int // indexes into the path
 	stops   []span
-	widened Path // of a time slice, with the fixes around it
+	ends    []Row // of a time slice
+	widened Path  // of a time slice, with the fixes around it
 }
 
 // A Path is fixes with positions, in columns.
 type Path struct {
-	Rows       []int32 // indexes into the track
-	Times      []int64
-	Lats, Lons []float64
-	City       []uint32 // codes of Cities
-	lengths    []int64  // of the step that ends in each fix
+	simd.Columns         // whose Rows are indexes into the track, and whose Tags are codes of Cities
+	lengths      []int64 // of the step that ends in each fix
 }
 
 // Dropped is a rejected row.
@@ -55,7 +56,7 @@ type Filled struct {
 }
 
 // Point returns the position of fix i.
-func (p *Path) Point(i int) Point { return Point{p.Lats[i], p.Lons[i]} }
+func (p *Path) Point(i int) Point { return Point{Lat: p.Lats[i], Lon: p.Lons[i]} }
 
 // Step returns the step that ends in fix i, which must not be the first.
 func (p *Path) Step(i int) Step { return Step{p.lengths[i], p.Times[i] - p.Times[i-1]} }
@@ -63,13 +64,19 @@ func (p *Path) Step(i int) Step { return Step{p.lengths[i], p.Times[i] - p.Times
 func (p *Path) resize(n int) {
 	if cap(p.Rows) < n {
 		size := n + n/4
-		*p = Path{make([]int32, size), make([]int64, size), make([]float64, size), make([]float64, size), make([]uint32, size), make([]int64, size)}
+		p.Rows, p.Times, p.lengths = make([]int32, size), make([]int64, size), make([]int64, size)
+		p.Lats, p.Lons, p.Tags = make([]float64, size), make([]float64, size), make([]uint32, size)
 	}
-	p.Rows, p.Times, p.Lats, p.Lons, p.City, p.lengths = p.Rows[:n], p.Times[:n], p.Lats[:n], p.Lons[:n], p.City[:n], p.lengths[:n]
+	p.Rows = p.Rows[:n] // one by one, each sets only a length
+	p.Times = p.Times[:n]
+	p.Lats = p.Lats[:n]
+	p.Lons = p.Lons[:n]
+	p.Tags = p.Tags[:n]
+	p.lengths = p.lengths[:n]
 }
 
 func (p *Path) put(i int, fix *Fix) {
-	p.Rows[i], p.Times[i], p.Lats[i], p.Lons[i], p.City[i] = -1, fix.Time, fix.Lat, fix.Lon, 0
+	p.Rows[i], p.Times[i], p.Lats[i], p.Lons[i], p.Tags[i] = -1, fix.Time, fix.Lat, fix.Lon, 0
 }
 
 func (p *Path) measure(i int) {
@@ -115,9 +122,15 @@ func (c *Cleaner) place(rows []Row, around *Around) (stays Row) {
 	if around.Stays != nil {
 		last = &Row{Time: around.Stays.Time, Value: around.Stays.Point}
 	}
-	index := c.Rows
-	times, lats, lons, city := c.Times[:len(index)], c.Lats[:len(index)], c.Lons[:len(index)], c.City[:len(index)]
-	for i := range rows {
+	for i, nextTry := 0, 1; i < len(rows); i++ {
+		if i == nextTry {
+			if usual := simd.Transpose(scratch.As[simd.Fix](rows), i, &c.Columns, n); usual > 0 {
+				i, n, last = i+usual, n+usual, &rows[i+usual-1]
+			}
+			if nextTry = i + 4; i == len(rows) {
+				break
+			}
+		}
 		row := &rows[i]
 		if row.Time == last.Time && !c.KeepDuplicates {
 			c.dropDuplicate(i, row.Value, last.Value)
@@ -127,7 +140,7 @@ func (c *Cleaner) place(rows []Row, around *Around) (stays Row) {
 			c.blanks = append(c.blanks, i)
 			continue
 		}
-		index[n], times[n], lats[n], lons[n], city[n] = int32(i), row.Time, row.Value.Lat, row.Value.Lon, row.Tag
+		c.Rows[n], c.Times[n], c.Lats[n], c.Lons[n], c.Tags[n] = int32(i), row.Time, row.Value.Lat, row.Value.Lon, row.Tag
 		n++
 	}
 	if around.PlacedAfter != nil {
@@ -148,14 +161,21 @@ func (c *Cleaner) dropDuplicate(row int, at, stays Point) {
 	c.Dropped = append(c.Dropped, dropped)
 }
 
+// nextUnusual returns the first fix from i on whose step may be too fast or a gap, or else the number of fixes.
+func (c *Cleaner) nextUnusual(i int) int {
+	if i >= len(c.Times) {
+		return len(c.Times)
+	}
+	return i + simd.UsualSteps(c.Times[i-1:], c.lengths[i:], c.surelySlow(), c.MaxGap)
+}
+
 func (c *Cleaner) findSpikes() {
 	c.spikes = c.spikes[:0]
-	times, lengths, rules := c.Times, c.lengths[:len(c.Times)], c.Rules
-	for end, judged := 1, 0; end < len(times); end++ {
-		if !rules.TooFast(Step{lengths[end], times[end] - times[end-1]}) {
+	for end, judged := c.nextUnusual(1), 0; end < len(c.Times); end = c.nextUnusual(end + 1) {
+		if !c.TooFast(c.Step(end)) {
 			continue
 		}
-		for i := max(end-1, judged+1); i <= end && i < len(times)-1; i++ { // only the ends of a fast step can be spikes
+		for i := max(end-1, judged+1); i <= end && i < len(c.Times)-1; i++ { // only the ends of a fast step can be spikes
 			if judged = i; c.spike(c.Step(i), c.Step(i+1), c.Point(i-1), c.Point(i+1)) {
 				c.spikes = append(c.spikes, i)
 			}
@@ -164,6 +184,9 @@ func (c *Cleaner) findSpikes() {
 }
 
 func (c *Cleaner) dropSpikes() {
+	if len(c.spikes) == 0 {
+		return
+	}
 	for _, spike := range c.spikes {
 		step := c.Step(spike)
 		if out := c.Step(spike + 1); out.Speed() > step.Speed() {
@@ -180,7 +203,7 @@ func (c *Cleaner) dropSpikes() {
 		copy(c.Times[to:], c.Times[lo:hi])
 		copy(c.Lats[to:], c.Lats[lo:hi])
 		copy(c.Lons[to:], c.Lons[lo:hi])
-		copy(c.City[to:], c.City[lo:hi])
+		copy(c.Tags[to:], c.Tags[lo:hi])
 		copy(c.lengths[to:], c.lengths[lo:hi])
 		if lo < hi {
 			c.measure(to)
@@ -200,14 +223,17 @@ func (c *Cleaner) fillCities(cities []string, first string) {
 	} else if len(cities) == 1 {
 		return
 	}
-	for i := 0; city == 0 && i < len(c.City); i++ {
-		city = c.City[i]
+	if !slices.Contains(c.Tags, 0) {
+		return
 	}
-	for i, own := range c.City {
+	for i := 0; city == 0 && i < len(c.Tags); i++ {
+		city = c.Tags[i]
+	}
+	for i, own := range c.Tags {
 		if own != 0 {
 			city = own
 		}
-		c.City[i] = city
+		c.Tags[i] = city
 	}
 }
 
@@ -222,7 +248,7 @@ func (c *Cleaner) fillBlanks(rows []Row) {
 		}
 		filled := Filled{Row: blank, City: row.Tag}
 		if filled.City == 0 {
-			filled.City = c.City[end-1]
+			filled.City = c.Tags[end-1]
 		}
 		fraction := float64(row.Time-c.Times[end-1]) / float64(c.Step(end).Micros)
 		filled.Lat, filled.Lon = sphere.Between(c.Lats[end-1], c.Lons[end-1], c.Lats[end], c.Lons[end], fraction)
@@ -248,7 +274,7 @@ func (c *Cleaner) Fixes(yield func(*Outcome) bool) {
 		if len(filled) > 0 && (i == c.Kept.Hi || filled[0].Row < int(c.Rows[i])) {
 			*fix, filled = Outcome{Row: filled[0].Row, Point: filled[0].Point, City: filled[0].City, Filled: true}, filled[1:]
 		} else {
-			if *fix = (Outcome{Row: int(c.Rows[i]), Point: c.Point(i), City: c.City[i], HasStep: i > 0}); fix.HasStep {
+			if *fix = (Outcome{Row: int(c.Rows[i]), Point: c.Point(i), City: c.Tags[i], HasStep: i > 0}); fix.HasStep {
 				fix.Step, fix.From = c.Step(i), c.Point(i-1)
 				fix.Teleport = c.TooFast(fix.Step)
 				fix.Stuck, fix.Gap = !fix.Teleport && c.Stuck(fix.Step), !fix.Teleport && c.Gap(fix.Step)

@@ -23,12 +23,16 @@ func (s Spot) Place() (x, y uint32, hour int) {
 // A Mesh is the size of a grid: 2^XBits columns and 2^YBits rows.
 type Mesh struct{ XBits, YBits int }
 
+func (m Mesh) columns() float64 { return float64(int64(1) << m.XBits) }
+
+func (m Mesh) rows() float64 { return float64(int64(1) << m.YBits) }
+
 // Box returns the corners of a spot's cell.
 func (m Mesh) Box(s Spot) (southWest, northEast Point) {
 	x, y, _ := s.Place()
-	width, height := math.Ldexp(360, -m.XBits), math.Ldexp(180, -m.YBits)
-	southWest = Point{float64(y)*height - 90, float64(x)*width - 180}
-	return southWest, Point{southWest.Lat + height, southWest.Lon + width}
+	width, height := 360/m.columns(), 180/m.rows()
+	southWest = Point{Lat: float64(y)*height - 90, Lon: float64(x)*width - 180}
+	return southWest, Point{Lat: southWest.Lat + height, Lon: southWest.Lon + width}
 }
 
 // Traffic is the steps that end in a spot, without gaps, teleports and those in stops.
@@ -130,25 +134,41 @@ type Survey struct {
 	OneIn uint64 // 1 takes every step; more, a sample by the track and the time
 }
 
+var nowhere = Traffic{Spot: math.MaxUint64}
+
+// skipped returns how many of the first times a sample leaves out. Inlined, its loop would be short of registers.
+//
+//go:noinline
+func skipped(times []int64, track, threshold uint64) int {
+	for i, micros := range times {
+		if (uint64(micros)^track)*0x9e3779b97f4a7c15 <= threshold {
+			return i
+		}
+	}
+	return len(times)
+}
+
 // Spread adds the last track's steps to a grid. There is a clock for each of its cities.
 func (c *Cleaner) Spread(g *Grid, s Survey, track uint64, clocks func(city uint32) *Clock) {
 	g.tracks++
-	columns, rows := math.Ldexp(1, s.XBits), math.Ldexp(1, s.YBits)
-	rules, threshold, at := c.Rules, math.MaxUint64/s.OneIn, &Traffic{Spot: math.MaxUint64}
+	columns, rows := s.columns(), s.rows()
+	rules, threshold, at := &c.Rules, math.MaxUint64/s.OneIn, &nowhere
 	var clock *Clock
 	city := uint32(math.MaxUint32)
 	for steps, stopped := range c.stretches {
 		times := c.Times[:steps.Hi+1]
 		for i := steps.Lo + 1; i < len(times) && !stopped; i++ {
-			if (uint64(times[i])^track)*0x9e3779b97f4a7c15 > threshold {
-				continue
+			if s.OneIn > 1 {
+				if i += skipped(times[i:], track, threshold); i == len(times) {
+					break
+				}
 			}
 			step := c.Step(i)
 			if rules.TooFast(step) || rules.Gap(step) {
 				continue
 			}
-			if c.City[i] != city {
-				city, clock = c.City[i], clocks(c.City[i])
+			if c.Tags[i] != city {
+				city, clock = c.Tags[i], clocks(c.Tags[i])
 			}
 			x, y := min(int64((c.Lons[i]+180)/360*columns), int64(columns)-1), min(int64((c.Lats[i]+90)/180*rows), int64(rows)-1)
 			if spot := SpotOf(uint32(x), uint32(y), clock.hourAt(times[i])); spot != at.Spot {

@@ -46,7 +46,7 @@ func (l *Leg) Counts() bool { return l.Stop || l.Timed.Micrometres > 0 }
 func (c *Cleaner) AppendLegs(legs []Leg) []Leg {
 	for steps, stopped := range c.stretches {
 		for i := steps.Lo + 1; i <= steps.Hi; i++ {
-			leg := Leg{Stop: stopped, From: Fix{Time: c.Times[i-1], Point: c.Point(i - 1)}, City: c.Cities[c.City[i]]}
+			leg := Leg{Stop: stopped, From: Fix{Time: c.Times[i-1], Point: c.Point(i - 1)}, City: c.Cities[c.Tags[i]]}
 			first := i
 			i = c.extend(&leg, i, steps.Hi)
 			if leg.Steps = int64(i - first); leg.Steps > 0 {

@@ -31,6 +31,9 @@ func (r *Rules) TooFast(s Step) bool {
 	return float64(s.Micrometres)*kmh > r.MaxSpeed*float64(s.Micros)
 }
 
+// surelySlow returns whole metres per second that are not too fast, however TooFast rounds.
+func (r *Rules) surelySlow() int64 { return int64(min(r.MaxSpeed*(0.999/kmh), 1<<20)) }
+
 // Stuck reports whether a step that is not a teleport is stuck.
 func (r *Rules) Stuck(s Step) bool { return s.Micrometres <= r.StuckWithin }
 

@@ -26,7 +26,7 @@ func (c *Cleaner) Settle(rows []Row, cities []string, past *Past, until int64, e
 		}
 		past.Begun, past.Placed = true, fix
 		if kept := c.Kept.Hi - 1; kept >= c.Kept.Lo {
-			past.Kept = Fix{c.Times[kept], c.Point(kept), c.Cities[c.City[kept]]}
+			past.Kept = Fix{c.Times[kept], c.Point(kept), c.Cities[c.Tags[kept]]}
 		}
 	}
 

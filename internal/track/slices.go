@@ -3,6 +3,7 @@ package track
 import (
 	"cmp"
 	"slices"
+	"sort"
 )
 
 // A Fix is a row that has left its track.
@@ -35,21 +36,39 @@ type EdgeFix struct {
 	Open, Spike bool
 }
 
-// Edge describes a time slice.
+// Edge describes a time slice. It tries to do so from the slice's two ends alone.
 func (c *Cleaner) Edge(rows []Row, cities []string) Edge {
+	const margin = 64
+	firstFrom := func(time int64) int { return sort.Search(len(rows), func(i int) bool { return rows[i].Time >= time }) }
+	head := firstFrom(rows[0].Time+c.StopDuration) + margin
+	tail := firstFrom(rows[max(firstFrom(rows[len(rows)-1].Time-c.StopDuration)-margin, 0)].Time)
+	if head < tail {
+		c.ends = append(append(c.ends[:0], rows[:head]...), rows[tail:]...)
+		if edge, enough := c.edge(c.ends, cities, head); enough {
+			return edge
+		}
+	}
+	edge, _ := c.edge(rows, cities, 0)
+	return edge
+}
+
+// edge describes rows that, if cut is not 0, lack some before that one. They are enough unless it needs a fix at the cut.
+func (c *Cleaner) edge(rows []Row, cities []string, cut int) (_ Edge, enough bool) {
 	last := c.place(rows, &Around{})
 	c.findSpikes()
 	n := len(c.Rows)
+	afterCut, _ := slices.BinarySearch(c.Rows, int32(cut))
+	atCut := func(i int) bool { return cut > 0 && (i == afterCut-1 || i == afterCut) }
 	isSpike := func(i int) bool {
 		_, found := slices.BinarySearch(c.spikes, i)
-		return found
+		return found && !atCut(i)
 	}
 
 	// The first fix may turn out to be a duplicate, which leaves the second in doubt too.
 	const settled = 2
 	picks := append(c.nearEnds(settled, n-2, isSpike), 0, 1, settled, n-2, n-1)
-	for _, wantCity := range []bool{false, true} {
-		fits := func(i int) bool { return (c.City[i] != 0 || !wantCity) && !isSpike(i) }
+	for _, wantCity := range []bool{false, len(cities) > 1} {
+		fits := func(i int) bool { return (c.Tags[i] != 0 || !wantCity || atCut(i)) && !isSpike(i) }
 		lo, hi := settled, n-2
 		for lo < hi && !fits(lo) {
 			lo++
@@ -64,10 +83,10 @@ func (c *Cleaner) Edge(rows []Row, cities []string) Edge {
 	edge := Edge{Last: Fix{Time: last.Time, Point: last.Value}}
 	for _, i := range slices.Compact(picks) {
 		if 0 <= i && i < n {
-			edge.Placed = append(edge.Placed, EdgeFix{Fix{c.Times[i], c.Point(i), cities[c.City[i]]}, i < settled || i == n-1, isSpike(i)})
+			edge.Placed = append(edge.Placed, EdgeFix{Fix{c.Times[i], c.Point(i), cities[c.Tags[i]]}, i < settled || i == n-1, isSpike(i)})
 		}
 	}
-	return edge
+	return edge, !slices.ContainsFunc(picks, atCut)
 }
 
 // Stitch tells each of a track's slices, given in order, what is around it.

@@ -2,8 +2,9 @@ package track
 
 import (
 	"math"
-	"slices"
 	"sort"
+
+	"github.com/trackbeam/trackbeam/internal/sphere"
 )
 
 // A span is the steps from fix Lo to fix Hi of a path.
@@ -19,7 +20,7 @@ func (c *Cleaner) findStops(around *Around) {
 	if c.StopDuration == 0 {
 		return
 	}
-	f, shift := stayFinder{c.Times, c.Lats, c.Lons, c.StopDuration, c.StopRadius, 0, math.Inf(1), 0}, 0
+	f, shift := stayFinder{c.Times, c.Lats, c.Lons, c.StopDuration, c.StopRadius, 0, math.Inf(1), 0, 0}, 0
 	if len(around.Before)+len(around.After) > 0 {
 		w := &c.widened
 		w.resize(len(around.Before) + c.Kept.Hi - c.Kept.Lo + len(around.After))
@@ -62,28 +63,38 @@ type stayFinder struct {
 	duration, radius int64
 	strayed          int // the last fix that spoilt a stay, which is likely to spoil the next
 
-	near, narrowing float64 // within a degree of this latitude, one of longitude is at least so much of one of latitude
+	// Within a degree of this latitude, one of longitude is between these shares of one of latitude.
+	near, narrowest, widest float64
 }
 
 // end returns the fix at which a stay from fix i would end, or the number of fixes if there is none.
 func (f *stayFinder) end(i int) int {
-	later, enough := f.times[i:], f.times[i]+f.duration
-	reach := 32
-	for reach < len(later) && later[reach] < enough {
-		reach *= 4
+	times, enough, reach := f.times, f.times[i]+f.duration, 32
+	for i+2*reach < len(times) && times[i+2*reach] < enough {
+		reach *= 2
 	}
-	n, _ := slices.BinarySearch(later[:min(reach, len(later))], enough)
-	return i + n
+	for ; reach > 0; reach /= 2 { // a binary search without a branch to mispredict
+		i += reach & int((times[min(i+reach, len(times)-1)]-enough)>>63)
+	}
+	return min(i+1, len(times))
 }
 
+// apart measures only the distances that are too close to the limit for a flat map to tell.
 func (f *stayFinder) apart(i, j int, micrometres int64) bool {
-	const perDegree = 111e9 // a little short
-	if math.Abs(f.lats[i]-f.near) > 0.5 {
-		f.near, f.narrowing = f.lats[i], max(math.Cos((math.Abs(f.lats[i])+2)*math.Pi/180), 0)
+	const shortDegree, longDegree, radian = 111e9, 111.4e9, math.Pi / 180
+	if lat := f.lats[i]; math.Abs(lat-f.near) > 0.5 {
+		f.near, f.narrowest, f.widest = lat, max(math.Cos((math.Abs(lat)+1.1)*radian), 0), math.Cos(max(math.Abs(lat)-1.1, 0)*radian)
 	}
-	north, east, limit := f.lats[i]-f.lats[j], (f.lons[i]-f.lons[j])*f.narrowing, float64(micrometres+1)*(1/perDegree)
-	return north*north+east*east > limit*limit && math.Abs(north) < 0.5 && math.Abs(f.lons[i]-f.lons[j]) < 0.5 ||
-		Point{f.lats[i], f.lons[i]}.MicrometresTo(Point{f.lats[j], f.lons[j]}) > micrometres
+	if north, east := f.lats[i]-f.lats[j], f.lons[i]-f.lons[j]; north*north+east*east < 0.5*0.5 {
+		beyond, within := float64(micrometres+1)*(1/shortDegree), float64(micrometres-1)*(1/longDegree)
+		if least := east * f.narrowest; north*north+least*least > beyond*beyond {
+			return true
+		}
+		if most := east * f.widest; north*north+most*most < within*math.Abs(within) {
+			return false
+		}
+	}
+	return sphere.Distance(f.lats[i], f.lons[i], f.lats[j], f.lons[j]) > micrometres
 }
 
 func (f *stayFinder) stays(i, end int) bool {

@@ -3,6 +3,8 @@ package track
 import (
 	"math"
 	"slices"
+
+	"github.com/trackbeam/trackbeam/internal/simd"
 )
 
 // Sums are what one (city, id) adds up to. They are whole numbers and extremes, so any order of adding gives the same
@@ -77,21 +79,26 @@ func (s *Summer) Sum(c *Cleaner) []CitySums {
 	for _, old := range s.sums {
 		s.slots[old.City] = 0
 	}
-	s.sums = s.sums[:0]
+	s.sums, c.unusual = s.sums[:0], 0
 	if len(s.slots) < len(c.Cities) {
 		s.slots = slices.Grow(s.slots[:0], len(c.Cities))[:len(c.Cities)]
 	}
 	for lo := c.Kept.Lo; lo < c.Kept.Hi; {
-		city := c.City[lo]
+		city := c.Tags[lo]
 		if s.slots[city] == 0 {
 			s.sums = append(s.sums, CitySums{city, Sums{Min: c.Point(lo), Max: c.Point(lo)}})
 			s.slots[city] = len(s.sums)
 		}
-		lo = c.addRun(&s.sums[s.slots[city]-1].Sums, lo)
+		hi := lo + 1
+		for cities := c.Tags[:c.Kept.Hi]; hi < len(cities) && cities[hi] == city; {
+			hi++
+		}
+		c.addRun(&s.sums[s.slots[city]-1].Sums, lo, hi)
+		lo = hi
 	}
 	for _, stop := range c.stops {
 		for i := stop.Lo + 1; i <= stop.Hi; i++ {
-			switch sums, step := &s.sums[s.slots[c.City[i]]-1], c.Step(i); {
+			switch sums, step := &s.sums[s.slots[c.Tags[i]]-1], c.Step(i); {
 			case c.TooFast(step):
 			case c.Gap(step):
 				sums.StoppedGaps += step.Micros
@@ -103,18 +110,26 @@ func (s *Summer) Sum(c *Cleaner) []CitySums {
 	return s.sums
 }
 
-// addRun adds the fixes from lo for as long as the city stays the same, and returns where it stopped.
-func (c *Cleaner) addRun(sums *Sums, lo int) int {
-	cities := c.City[:c.Kept.Hi]
-	times, lats, lons, lengths := c.Times[:len(cities)], c.Lats[:len(cities)], c.Lons[:len(cities)], c.lengths[:len(cities)]
-	low, high, timed, stuck := sums.Min, sums.Max, sums.Timed, sums.Stuck
-	i := lo
-	for city := cities[lo]; i < len(cities) && cities[i] == city; i++ {
-		low, high = Point{min(low.Lat, lats[i]), min(low.Lon, lons[i])}, Point{max(high.Lat, lats[i]), max(high.Lon, lons[i])}
-		if i == 0 {
+// addRun adds the fixes from lo up to hi, which are of one city.
+func (c *Cleaner) addRun(sums *Sums, lo, hi int) {
+	south, north := simd.Range(c.Lats[lo:hi])
+	west, east := simd.Range(c.Lons[lo:hi])
+	sums.Min, sums.Max = Point{Lat: min(sums.Min.Lat, south), Lon: min(sums.Min.Lon, west)}, Point{Lat: max(sums.Max.Lat, north), Lon: max(sums.Max.Lon, east)}
+	sums.Fixes += int64(hi - lo)
+	for i := max(lo, 1); i < hi; i++ {
+		if c.unusual < i {
+			c.unusual = c.nextUnusual(i)
+		}
+		const neverOverflow = 1 << 16 // steps
+		if end := min(c.unusual, hi, i+neverOverflow); i < end {
+			var length, stuck int64
+			for _, micrometres := range c.lengths[i:end] {
+				length, stuck = length+micrometres, stuck+count(c.Stuck(Step{Micrometres: micrometres}))
+			}
+			sums.Timed, sums.Stuck, i = sums.Timed.add(Step{length, c.Times[end-1] - c.Times[i-1]}), sums.Stuck+stuck, end-1
 			continue
 		}
-		step := Step{lengths[i], times[i] - times[i-1]}
+		step := c.Step(i)
 		switch {
 		case c.TooFast(step):
 			sums.Teleports++
@@ -122,13 +137,10 @@ func (c *Cleaner) addRun(sums *Sums, lo int) int {
 		case c.Gap(step):
 			sums.Gaps = sums.Gaps.add(step)
 		default:
-			timed = timed.add(step)
+			sums.Timed = sums.Timed.add(step)
 		}
-		stuck += count(c.Stuck(step))
+		sums.Stuck += count(c.Stuck(step))
 	}
-	sums.Min, sums.Max, sums.Timed, sums.Stuck = low, high, timed, stuck
-	sums.Fixes += int64(i - lo)
-	return i
 }
 
 // count compiles to no branch, which matters when the condition is a toss-up.

@@ -305,7 +305,7 @@ func TestSavedModelLabelsAsInTheBatch(t *testing.T) {
 	beamtest.Init()
 	batch := pipeline.DefaultConfig(filepath.Join(dir, "in.csv"))
 	batch.Output, batch.Format = filepath.Join(dir, "out"), "jsonl"
-	job, err := pipeline.New(batch)
+	job, err := pipeline.New(t.Context(), batch)
 	if err == nil {
 		_, err = job.Run(t.Context(), "direct")
 	}

@@ -53,6 +53,8 @@ func (c *Column) concat(stretches []stretch, i, rows int) {
 		switch {
 		case c.Dictionary:
 			c.appendCodes(from, s.lo, s.hi, &dictionary)
+		case c.Kind == String && !from.Dictionary && len(from.Nulls) == 0:
+			c.Text.AppendRange(&from.Text, s.lo, s.hi)
 		case c.Kind == String:
 			for row := s.lo; row < s.hi; row++ {
 				c.Text.Append(from.bytesOrNil(row))

@@ -131,7 +131,14 @@ func (b *Batch) fit(lo, hi, room int) (end, bytes int) {
 			texts = append(texts, c)
 		}
 	}
-	for end = lo; end < hi; end++ {
+	bytes = fixed * (hi - lo)
+	for _, c := range texts {
+		bytes += c.textBytes(lo, hi)
+	}
+	if bytes <= room {
+		return hi, bytes
+	}
+	for end, bytes = lo, 0; end < hi; end++ {
 		size := fixed
 		for _, c := range texts {
 			size += len(c.bytesOrNil(end))
@@ -142,6 +149,17 @@ func (b *Batch) fit(lo, hi, room int) (end, bytes int) {
 		bytes += size
 	}
 	return end, bytes
+}
+
+// textBytes returns at least the bytes of the strings of some rows.
+func (c *Column) textBytes(lo, hi int) (bytes int) {
+	if offsets := c.Text.Offsets; !c.Dictionary && lo < hi {
+		return int(offsets[hi] - offsets[lo])
+	}
+	for row := lo; row < hi; row++ {
+		bytes += len(c.bytesOrNil(row))
+	}
+	return bytes
 }
 
 // width returns the most bytes that a row takes apart from its string.

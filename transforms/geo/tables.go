@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/trackbeam/trackbeam/internal/scratch"
+	"github.com/trackbeam/trackbeam/internal/simd"
+	"github.com/trackbeam/trackbeam/internal/sphere"
 	"github.com/trackbeam/trackbeam/internal/track"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/internal/reject"
@@ -59,7 +62,9 @@ func RejectedSchema() columnar.Schema { return reject.Schema() }
 type totalsTable struct {
 	cities                  []uint32
 	ids                     columnar.Text
-	km, speed, extent       []float64
+	km, speed               []float64
+	lats, lons              []float64 // of the two corners of each row's box
+	lengths                 []int64
 	fixes, stuck, teleports []int64
 	noSpeed                 []bool
 
@@ -71,7 +76,7 @@ type totalsTable struct {
 func (t *totalsTable) reset() {
 	t.ids.Reset()
 	*t = totalsTable{
-		t.cities[:0], t.ids, t.km[:0], t.speed[:0], t.extent[:0], t.fixes[:0], t.stuck[:0], t.teleports[:0], t.noSpeed[:0],
+		t.cities[:0], t.ids, t.km[:0], t.speed[:0], t.lats[:0], t.lons[:0], t.lengths, t.fixes[:0], t.stuck[:0], t.teleports[:0], t.noSpeed[:0],
 		false, t.stopped[:0], t.moving[:0], t.tracked[:0], t.neverMoved[:0],
 	}
 }
@@ -85,13 +90,28 @@ func (t *totalsTable) add(id []byte, city uint32, sums *track.Sums) error {
 	t.cities, t.km = append(t.cities, city), append(t.km, sums.Total().Km())
 	t.fixes, t.stuck, t.teleports = append(t.fixes, sums.Fixes), append(t.stuck, sums.Stuck), append(t.teleports, sums.Teleports)
 	t.speed, t.noSpeed = append(t.speed, speed), append(t.noSpeed, !known)
-	t.extent = append(t.extent, float64(sums.Min.MicrometresTo(sums.Max))/1e6)
+	t.lats, t.lons = append(t.lats, sums.Min.Lat, sums.Max.Lat), append(t.lons, sums.Min.Lon, sums.Max.Lon)
 	if moving, stopped := sums.Moving(), sums.Stopped.Micros+sums.StoppedGaps; t.movement {
 		t.stopped, t.tracked = append(t.stopped, float64(stopped)/1e6), append(t.tracked, float64(stopped+moving.Micros)/1e6)
 		t.neverMoved, moving.Micros = append(t.neverMoved, moving.Micros == 0), max(moving.Micros, 1)
 		t.moving = append(t.moving, moving.Speed())
 	}
 	return nil
+}
+
+// extents measures the boxes all at once, which is several times as quick as one by one.
+func (t *totalsTable) extents() []float64 {
+	t.lengths = scratch.Resize(t.lengths, max(len(t.lats)-1, 0))
+	simd.Arcs(t.lats, t.lons, t.lengths)
+	metres := make([]float64, len(t.km))
+	for i := range metres {
+		length := t.lengths[2*i]
+		if length == simd.LongArc {
+			length = sphere.Distance(t.lats[2*i], t.lons[2*i], t.lats[2*i+1], t.lons[2*i+1])
+		}
+		metres[i] = float64(length) / 1e6
+	}
+	return metres
 }
 
 func (t *totalsTable) batch(cities []string) *columnar.Batch {
@@ -103,7 +123,7 @@ func (t *totalsTable) batch(cities []string) *columnar.Batch {
 		{Ints: slices.Clone(t.stuck)},
 		{Ints: slices.Clone(t.teleports)},
 		{Floats: slices.Clone(t.speed), Nulls: slices.Clone(t.noSpeed)},
-		{Floats: slices.Clone(t.extent)},
+		{Floats: t.extents()},
 	})
 	if !t.movement {
 		return b

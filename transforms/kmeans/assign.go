@@ -8,8 +8,8 @@ import (
 
 	"github.com/trackbeam/trackbeam/gpu"
 	"github.com/trackbeam/trackbeam/internal/fault"
-	"github.com/trackbeam/trackbeam/internal/large"
 	"github.com/trackbeam/trackbeam/internal/lloyd"
+	"github.com/trackbeam/trackbeam/internal/scratch"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 )
 
@@ -58,8 +58,8 @@ func (fn *assignFn) assign(b *columnar.Batch, m *Model) (*columnar.Batch, error)
 	if err != nil {
 		return nil, err
 	}
-	clusters := columnar.Column{Field: columnar.Field{Name: "cluster", Kind: columnar.Int64, Nullable: true}, Ints: large.Make[int64](b.Len()), Nulls: left}
-	distances := columnar.Column{Field: columnar.Field{Name: "distance", Kind: columnar.Float64, Nullable: true}, Floats: large.Make[float64](b.Len())}
+	clusters := columnar.Column{Field: columnar.Field{Name: "cluster", Kind: columnar.Int64, Nullable: true}, Ints: scratch.Make[int64](b.Len()), Nulls: left}
+	distances := columnar.Column{Field: columnar.Field{Name: "distance", Kind: columnar.Float64, Nullable: true}, Floats: scratch.Make[float64](b.Len())}
 	if len(m.Centroids) == 0 {
 		clusters.Nulls = slices.Repeat([]bool{true}, b.Len())
 	} else if n := block.Len(); n > 0 {
@@ -90,6 +90,6 @@ func (fn *assignFn) nearest(block lloyd.Block, m *Model, squares []float64) erro
 		return err
 	}
 	defer points.Close()
-	fn.clusters = slices.Grow(fn.clusters[:0], len(squares))[:len(squares)]
+	fn.clusters = scratch.Resize(fn.clusters, len(squares))
 	return points.Nearest(fn.centroids, fn.clusters, squares)
 }

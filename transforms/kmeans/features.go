@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/trackbeam/trackbeam/internal/lloyd"
+	"github.com/trackbeam/trackbeam/internal/scratch"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 )
 
@@ -15,11 +16,12 @@ func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 // Float64 columns without such rows are shared, not copied.
 func blockOf(b *columnar.Batch, features []string, skip string) (block lloyd.Block, left []bool, err error) {
 	leave := func(marks []bool) {
-		for row := slices.Index(marks, true); row >= 0 && row < len(marks); row++ {
-			if left == nil {
-				left = make([]bool, b.Len())
-			}
-			left[row] = left[row] || marks[row]
+		if left == nil && slices.Contains(marks, true) {
+			left = make([]bool, b.Len())
+		}
+		into := scratch.As[uint8](left)
+		for row, mark := range scratch.As[uint8](marks)[:min(len(marks), len(into))] {
+			into[row] |= mark
 		}
 	}
 	if skip != "" {
@@ -50,13 +52,12 @@ func blockOf(b *columnar.Batch, features []string, skip string) (block lloyd.Blo
 		}
 	}
 	for d := 0; left != nil && d < len(features); d++ {
-		kept := make([]float64, 0, b.Len())
+		kept, n := make([]float64, b.Len()), 0
 		for row, x := range block.Columns[d] {
-			if !left[row] {
-				kept = append(kept, x)
-			}
+			kept[n] = x
+			n += int(scratch.As[uint8](left)[row] ^ 1) // without a branch to mispredict
 		}
-		block.Columns[d] = kept
+		block.Columns[d] = kept[:n]
 	}
 	return block, left, nil
 }

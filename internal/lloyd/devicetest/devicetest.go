@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/trackbeam/trackbeam/internal/exact"
-	"github.com/trackbeam/trackbeam/internal/large"
 	"github.com/trackbeam/trackbeam/internal/lloyd"
+	"github.com/trackbeam/trackbeam/internal/scratch"
 )
 
 // A Case is points, and a number of clusters to divide them into.
@@ -174,7 +174,7 @@ func Race(rows, dims, k int) (lloyd.Points, lloyd.Options) {
 		clouds[row] = uint16(rng.IntN(300))
 	}
 	for range dims {
-		centres, column := make([]float64, 300), large.Make[float64](rows)
+		centres, column := make([]float64, 300), scratch.Make[float64](rows)
 		for i := range centres {
 			centres[i] = rng.NormFloat64()
 		}

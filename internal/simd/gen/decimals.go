@@ -10,7 +10,7 @@ func decimals() {
 	TEXT("decimalsAVX2", NOSPLIT, "func(buf []byte, spans *uint32, shapes *byte, out []float64)")
 	Pragma("noescape")
 	buf, out, count := base("buf"), base("out"), length("out")
-	spans, shapes := Load(Param("spans"), GP64()), Load(Param("shapes"), GP64())
+	spans, shapes := param("spans"), param("shapes")
 	two, point := repeatByte('.'^',', XMM()), repeatByte('.', XMM())
 	zeros, nines := repeatByte('0', XMM()), repeatByte(9, XMM())
 	tens, hundreds := repeat(0x010a010a010a010a, XMM()), repeat(0x0001006400010064, XMM())

@@ -12,6 +12,14 @@ func main() {
 	index()
 	decimals()
 	arcs()
+	pack()
+	unpack()
+	transpose()
+	plausible()
+	clocks()
+	usualSteps()
+	rangeOf()
+	bits()
 	screen("AVX2", ymm)
 	screen("AVX512", zmm)
 	growth()
@@ -21,6 +29,7 @@ func main() {
 	Generate()
 }
 
+func param(name string) reg.Register   { return Load(Param(name), GP64()) }
 func base(param string) reg.Register   { return Load(Param(param).Base(), GP64()) }
 func length(param string) reg.Register { return Load(Param(param).Len(), GP64()) }
 
@@ -30,11 +39,17 @@ func zero() reg.GPVirtual {
 	return r
 }
 
-// repeat fills into with copies of word.
-func repeat(word uint64, into reg.VecVirtual) reg.VecVirtual {
+func constant(word uint64) reg.GPVirtual {
 	r := GP64()
 	MOVQ(U64(word), r)
-	VMOVQ(r, into.AsX())
+	return r
+}
+
+// repeat fills into with copies of word.
+func repeat(word uint64, into reg.VecVirtual) reg.VecVirtual { return spread(constant(word), into) }
+
+func spread(word reg.Register, into reg.VecVirtual) reg.VecVirtual {
+	VMOVQ(word, into.AsX())
 	VPBROADCASTQ(into.AsX(), into)
 	return into
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/trackbeam/trackbeam/internal/scratch"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/geo"
 )
@@ -201,8 +202,9 @@ func (d *Digest) SeeMatrix(b *columnar.Batch, congested string) {
 		hashes[i] = xxh3.Hash(ids.Bytes(i)) ^ city.hash
 	}
 	if d.admit[0] == nil && len(scores) > SampleRows { // spares making rows that would soon be dropped
-		byHash, byScore := slices.Sorted(slices.Values(hashes)), slices.Sorted(slices.Values(scores))
-		d.admit = [3]*Row{{Hash: byHash[SampleRows]}, {Hash: math.MaxUint64, Score: byScore[len(scores)-ExtremeRows]}, {Hash: math.MaxUint64, Score: byScore[ExtremeRows]}}
+		byScore := slices.Clone(scores)
+		best, worst := scratch.Nth(byScore, len(scores)-ExtremeRows), scratch.Nth(byScore, ExtremeRows)
+		d.admit = [3]*Row{{Hash: scratch.Nth(slices.Clone(hashes), SampleRows)}, {Hash: math.MaxUint64, Score: best}, {Hash: math.MaxUint64, Score: worst}}
 	}
 	row := new(Row)
 	for i, score := range scores {

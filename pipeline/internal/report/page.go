@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -47,7 +48,7 @@ type page struct {
 type data struct {
 	Sample, Best, Worst []Row
 	Cities              []cityRow
-	Cells               [][5]float64 // south, west, km/h, steps and stuck share
+	Cells               [][5]int64 // south and west in millionths of a degree, tenths of a km/h, steps, and per cent of them stuck
 	CellSize            [2]float64
 	Speed               float64
 	Jams                []jam
@@ -63,8 +64,13 @@ type cityRow struct {
 // A jam is a cell in which vehicles move at under half of their speed over all cells.
 type jam struct{ Lat, Lon, Speed, Stuck, LostMinutes float64 }
 
+var parsed = sync.OnceValues(func() (*template.Template, error) {
+	return template.New("page.html").Funcs(functions).ParseFS(assets, "page.html")
+})
+
 // Render returns the HTML file.
 func Render(run Run, d *Digest) ([]byte, error) {
+	go parsed() //nolint:errcheck // meanwhile; the result is taken below
 	p := &page{Run: run, Digest: d, Cities: len(d.Cities), MostCities: mostCities}
 	shown := data{Sample: d.Sample, Best: d.Best, Worst: d.Worst}
 	for _, name := range slices.SortedFunc(maps.Keys(d.Cities), func(a, b string) int {
@@ -79,7 +85,7 @@ func Render(run Run, d *Digest) ([]byte, error) {
 		return nil, err
 	}
 	p.Data = template.JS(encoded) //nolint:gosec // see above
-	layout, err := template.New("page.html").Funcs(functions).ParseFS(assets, "page.html")
+	layout, err := parsed()
 	if err != nil {
 		return nil, err
 	}
@@ -91,10 +97,12 @@ func Render(run Run, d *Digest) ([]byte, error) {
 func (p *page) addMap(shown *data) {
 	const leastSteps, mostJams, metresPerDegree = 10, 10, 111_195
 	cells := p.Sketch.Cells()
+	whole := func(x float64) int64 { return int64(math.Round(x)) } // which encodes in half the time
+	shown.Cells = slices.Grow(shown.Cells, len(cells))
 	var km, seconds float64
 	for _, c := range cells {
 		km, seconds = km+c.MeanSpeed*c.Seconds, seconds+c.Seconds
-		shown.Cells = append(shown.Cells, [5]float64{rounded(c.South, 6), rounded(c.West, 6), rounded(c.MeanSpeed, 1), float64(c.Steps), rounded(c.StuckShare, 2)})
+		shown.Cells = append(shown.Cells, [5]int64{whole(c.South * 1e6), whole(c.West * 1e6), whole(c.MeanSpeed * 10), c.Steps, whole(c.StuckShare * 100)})
 		shown.CellSize = [2]float64{c.North - c.South, c.East - c.West}
 	}
 	shown.Speed, p.CellMetres = km/max(seconds, 1e-9), int(math.Round(shown.CellSize[0]*metresPerDegree/10)*10)

@@ -93,6 +93,7 @@ function drawMap() {
   const map = L.map("map", { preferCanvas: true, scrollWheelZoom: false, zoomSnap: 0.25, maxZoom: 18 });
   map.attributionControl.setPrefix(false);
   L.control.scale({ imperial: false }).addTo(map);
+  data.Cells = data.Cells.map(([south, west, kmh, steps, stuck]) => [south / 1e6, west / 1e6, kmh / 10, steps, stuck / 100]);
   const areas = areasOf(data.Cells), all = areas.reduce((sum, a) => sum.extend(a.bounds), L.latLngBounds([]));
   const show = bounds => map.fitBounds(bounds, { padding: [16, 16], maxZoom: 16, animate: false });
   show(areas.length > 6 ? all : areas[0].bounds);

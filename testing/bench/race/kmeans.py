@@ -10,17 +10,17 @@ import math
 import shutil
 import sys
 
-from race import CACHE, HERE, OURS, THEIRS, Run, run
+from race import CACHE, HERE, OURS, SEED, THEIRS, Run, header, row, run
 
 ROUNDS = 20
 PLAIN = ["--init=first", "--tolerance=0", f"--max-rounds={ROUNDS}", "--scale=false", "--device=cpu"]
 
 
-def race(binary: str, work: str, seed: int, turns: int) -> str:
+def race(binary: str, work: str, turns: int) -> None:
     shape, k = work.split("/")
-    source, helper = CACHE / f"{shape}-{seed}.parquet", [sys.executable, HERE / "kmeans_peer.py"]
+    source, helper = CACHE / f"{shape}-{SEED}.parquet", [sys.executable, HERE / "kmeans_peer.py"]
     if not source.exists():
-        run(*helper, "generate", source, shape, seed)
+        run(*helper, "generate", source, shape, SEED)
     ours: list[Run] = []
     theirs: list[Run] = []
     for _ in range(turns):
@@ -34,18 +34,16 @@ def race(binary: str, work: str, seed: int, turns: int) -> str:
                 sys.exit(f"{work}: the inertia is {inertia}, and {engine} has {their_inertia}")
             theirs.append(Run(seconds, done.megabytes, engine))
     best, rival = min(ours), min(theirs)
-    return (f"| {shape} | {k} | {best.seconds:.2f} s | {best.megabytes:.0f} MB | {rival.output} {rival.seconds:.2f} s "
-            f"| {rival.megabytes:.0f} MB | {rival.seconds / best.seconds:.1f}x |")
+    row(shape, k, best.cell(), f"{rival.output} {rival.cell()}", f"{rival.seconds / best.seconds:.1f}x")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary")
     parser.add_argument("work", nargs="+", help="ROWSxFEATURES/K, such as 5e5x16/256")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--turns", type=int, default=5)
     args = parser.parse_args()
     CACHE.mkdir(exist_ok=True)
-    print("| shape | k | Trackbeam | its peak | fastest peer | its peak | ratio |\n" + "|---" * 7 + "|")
+    header("shape", "k", "Trackbeam", "fastest peer", "ratio")
     for work in args.work:
-        print(race(args.binary, work, args.seed, args.turns), flush=True)
+        race(args.binary, work, args.turns)

@@ -1,4 +1,4 @@
-"""The main job on another engine: peer.py {polars,duckdb} INPUT OUT.parquet.
+"""The main job on another engine: peer.py {polars,duckdb,spark} INPUT OUT.parquet.
 
 A peer does less than Trackbeam, which favours it: the simpler spike test only, no filling and no rejected rows.
 Prints the job's seconds, without interpreter start and imports.
@@ -23,12 +23,12 @@ def km_sql(lat: str, lon: str) -> str:
         + cos(radians(lat)) * cos(radians({lat})) * power(sin(radians(lon - {lon}) / 2), 2))))"""
 
 
-def matrix_sql() -> str:
+def matrix_sql(seconds: str) -> str:
     by_time = "OVER (PARTITION BY id ORDER BY t)"
     previous = f"lag(lat) {by_time} plat, lag(lon) {by_time} plon, t - lag(t) {by_time} s"
     step = f"CASE WHEN s IS NOT NULL THEN {km_sql('plat', 'plon')} END"
     return f"""
-    WITH valid AS (SELECT user_id id, epoch(timestamp) t, latitude lat, longitude lon, lower(trim(city)) city FROM fixes
+    WITH valid AS (SELECT user_id id, {seconds} t, latitude lat, longitude lon, lower(trim(city)) city FROM fixes
         WHERE abs(latitude) <= 90 AND abs(longitude) <= 180 AND (latitude <> 0 OR longitude <> 0)),
     tied AS (SELECT *, lag(t) OVER (PARTITION BY id ORDER BY t, lat, lon, city) pt FROM valid),
     once AS (SELECT id, t, lat, lon, city, {previous} FROM tied WHERE pt IS NULL OR pt <> t),
@@ -48,7 +48,21 @@ def on_duckdb(path: str) -> pa.Table:
     db = duckdb.connect()
     db.execute("SET enable_progress_bar = false")
     (db.read_parquet(path) if path.endswith(".parquet") else db.read_csv(path)).create_view("fixes")
-    return db.execute(matrix_sql()).to_arrow_table()
+    return db.execute(matrix_sql("epoch(timestamp)")).to_arrow_table()
+
+
+def on_spark(path: str) -> pa.Table:
+    """Its time includes starting the JVM."""
+    from pyspark.sql import SparkSession
+
+    builder = SparkSession.builder.master("local[*]")
+    for name, value in {"ui.enabled": "false", "ui.showConsoleProgress": "false", "driver.bindAddress": "127.0.0.1", "driver.host": "127.0.0.1",
+                        "driver.memory": "8g", "sql.shuffle.partitions": "8"}.items():
+        builder = builder.config("spark." + name, value)
+    spark = builder.getOrCreate()
+    schema = "user_id string, timestamp timestamp, latitude double, longitude double, city string"
+    (spark.read.parquet(path) if path.endswith(".parquet") else spark.read.csv(path, schema, header=True)).createOrReplaceTempView("fixes")
+    return spark.sql(matrix_sql("unix_micros(timestamp) / 1e6")).toArrow()
 
 
 def on_polars(path: str) -> pa.Table:
@@ -91,6 +105,6 @@ def cluster(matrix: pa.Table) -> pa.Table:
 if __name__ == "__main__":
     engine, source, out = sys.argv[1:]
     start = time.perf_counter()
-    matrix = {"polars": on_polars, "duckdb": on_duckdb}[engine](source)
+    matrix = {"polars": on_polars, "duckdb": on_duckdb, "spark": on_spark}[engine](source)
     pq.write_table(cluster(matrix), out, compression="snappy")
     print(time.perf_counter() - start)

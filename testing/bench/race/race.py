@@ -1,4 +1,4 @@
-"""Time Trackbeam beside Polars and DuckDB on generated files, and print a Markdown table.
+"""Time Trackbeam beside Polars, DuckDB or Spark on generated files, and print a Markdown table.
 
 Trackbeam is timed as a whole process, and a peer without interpreter start and imports. The sides take turns, and each
 one's best time counts. After the first turn only the faster peer runs.
@@ -17,12 +17,16 @@ from typing import NamedTuple
 HERE = Path(__file__).resolve().parent
 CACHE = Path(tempfile.gettempdir(), "trackbeam-race")
 OURS, THEIRS = CACHE / "ours", CACHE / "theirs.parquet"
+SEED = int(os.environ.get("SEED", "2"))
 
 
 class Run(NamedTuple):
     seconds: float
     megabytes: float
     output: str
+
+    def cell(self) -> str:
+        return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
 
 
 def run(*command: object) -> Run:
@@ -33,6 +37,34 @@ def run(*command: object) -> Run:
     if status:
         sys.exit(f"{command[0]} failed")
     return Run(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6, output)
+
+
+def best(runs: list[Run]) -> Run:
+    """The least time, with the greatest peak."""
+    return min(runs)._replace(megabytes=max(r.megabytes for r in runs))
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def header(*names: str) -> None:
+    row(*names)
+    print("|---" * len(names) + "|")
+
+
+def generated(name: str, rows: str = "1e7") -> Path:
+    CACHE.mkdir(exist_ok=True)
+    source = CACHE / f"{rows}-{SEED}-{name}"
+    if not source.exists():
+        run(sys.executable, HERE / "tracks.py", Path(name).stem, rows, source.with_stem("draft"), SEED)
+        source.with_stem("draft").rename(source)
+    return source
+
+
+def trackbeam(binary: str | Path, source: Path, *flags: str) -> Run:
+    shutil.rmtree(OURS, ignore_errors=True)
+    return run(binary, "run", "--input", source, "--output", OURS, *flags)
 
 
 def peer(engine: str, source: Path) -> Run:
@@ -46,22 +78,19 @@ def total(path: Path, column: str) -> float:
     return float(run(sys.executable, "-c", script, path, column).output)
 
 
-def race(binary: str, name: str, rows: str, seed: int, turns: int) -> str:
-    source = CACHE / f"{rows}-{seed}-{name}"
-    if not source.exists():
-        run(sys.executable, HERE / "tracks.py", Path(name).stem, rows, source, seed)
-    ours: list[Run] = []
-    theirs: list[Run] = []
-    for _ in range(turns):
-        shutil.rmtree(OURS, ignore_errors=True)
-        ours.append(run(binary, "run", "--input", source, "--output", OURS))
-        theirs += [peer(engine, source) for engine in ([min(theirs).output] if theirs else ["polars", "duckdb"])]
+def race(binary: str, name: str, rows: str, peers: list[str], turns: int) -> None:
+    source = generated(name, rows)
+    ours = [trackbeam(binary, source)]
+    theirs = [peer(engine, source) for engine in peers]
+    for _ in range(turns - 1):
+        ours.append(trackbeam(binary, source))
+        theirs.append(peer(min(theirs).output, source))
     for column, tolerance in (("total_records", 1e-4), ("stuck_count", 1e-3)):
         if not math.isclose(total(OURS / "matrix", column), total(THEIRS, column), rel_tol=tolerance):
             sys.exit(f"{name}: the peer disagrees on {column}")
-    best, rival, peak = min(ours), min(theirs), max(r.megabytes for r in ours)
-    return (f"| {name} | {rows} | {best.seconds:.2f} s | {peak:.0f} MB | {rival.output} {rival.seconds:.2f} s "
-            f"| {rival.megabytes:.0f} MB | {rival.seconds / best.seconds:.1f}x |")
+    own, fastest, leanest = best(ours), min(theirs), min(theirs, key=lambda r: r.megabytes)
+    row(name, f"{own.seconds:.3g} s", f"{fastest.output} {fastest.seconds:.3g} s", f"{fastest.seconds / own.seconds:.1f}x",
+        f"{own.megabytes:,.0f} MB", f"{leanest.output} {leanest.megabytes:,.0f} MB", f"{own.megabytes / leanest.megabytes:.2f}")
 
 
 if __name__ == "__main__":
@@ -69,10 +98,9 @@ if __name__ == "__main__":
     parser.add_argument("binary")
     parser.add_argument("files", nargs="+", help="SHAPE.csv or SHAPE.parquet; tracks.py lists the shapes")
     parser.add_argument("--rows", default="1e7")
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--peers", nargs="+", default=["polars", "duckdb"])
     parser.add_argument("--turns", type=int, default=3)
     args = parser.parse_args()
-    CACHE.mkdir(exist_ok=True)
-    print("| input | rows | Trackbeam | its peak | faster peer | its peak | ratio |\n|---|---|---|---|---|---|---|")
+    header("input", "Trackbeam", "fastest peer", "ratio", "our peak", "leanest peer", "share")
     for file in args.files:
-        print(race(args.binary, file, args.rows, args.seed, args.turns), flush=True)
+        race(args.binary, file, args.rows, args.peers, args.turns)

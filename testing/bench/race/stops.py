@@ -13,6 +13,7 @@ from pathlib import Path
 import geopandas
 import movingpandas
 import pandas
+from race import generated
 
 
 def overlap(ours: pandas.DataFrame, theirs: pandas.DataFrame) -> float:
@@ -49,8 +50,8 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary")
-    parser.add_argument("files", nargs="+", type=Path)
+    parser.add_argument("files", nargs="*", type=Path)
     args, others = parser.parse_known_args()
     print("| file | fixes | our stops | theirs | of our time, in theirs | of theirs, in ours | Trackbeam | MovingPandas | ratio |\n" + "|---" * 9 + "|")
-    for file in args.files:
+    for file in args.files or [generated("fleet.csv", "1e6")]:
         print(compare(args.binary, file, others), flush=True)

@@ -12,7 +12,9 @@ import (
 	"github.com/trackbeam/trackbeam/internal/cores"
 	"github.com/trackbeam/trackbeam/internal/parse"
 	"github.com/trackbeam/trackbeam/internal/progress"
+	"github.com/trackbeam/trackbeam/internal/scratch"
 	"github.com/trackbeam/trackbeam/internal/series"
+	"github.com/trackbeam/trackbeam/internal/simd"
 	"github.com/trackbeam/trackbeam/internal/spill"
 	"github.com/trackbeam/trackbeam/internal/track"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
@@ -151,23 +153,41 @@ func (c *collector) full() bool {
 		len(c.idTexts.Data)+len(c.cityTexts.Data) >= blockTextBytes || c.rejected != nil && c.rejected.Size() >= blockTextBytes
 }
 
-// pass adds the rows from lo to the block until one fails rule 1. It returns how many passed, and why the next did not.
+// pass adds some rows from lo on to the block. It returns how many, and why the next failed rule 1 if it did.
 func (c *collector) pass(lo int) (n int, reason track.Reason) {
-	ids, idFaults, spelt := c.ids[lo:], c.idFaults, c.spelt
-	times, lats, lons := c.times[lo:][:len(ids)], c.lats[lo:][:len(ids)], c.lons[lo:][:len(ids)]
-	rows, keys := c.builder.Spare(len(ids))
-	rows, cities, unreadable := rows[:len(ids)], c.cities[lo:][:len(ids)], c.unreadable[lo:][:len(ids)]
-	for ; n < len(ids); n++ {
-		city, point := &spelt[cities[n]], geo.Point{Lat: lats[n] + 0, Lon: lons[n] + 0} // adding 0 makes -0 into 0
-		if reason = track.Fault(unreadable[n], city.unreadable, idFaults[ids[n]], times[n], point); reason != track.None {
-			break
+	const inCache, untilNextTry = 256, 4
+	rows, keys := c.builder.Spare(min(len(c.ids)-lo, inCache))
+	for n < len(rows) && reason == track.None {
+		at, end := lo+n, lo+len(rows)
+		plausible := simd.Plausible(c.times[at:end], c.lats[at:], c.lons[at:], parse.NoTime, scratch.As[simd.Fix](rows[n:]))
+		n += c.tag(rows[n:n+plausible], at)
+		for end := min(n+untilNextTry, len(rows)); n < end; n++ {
+			at := lo + n
+			city, point := &c.spelt[c.cities[at]], geo.Point{Lat: c.lats[at] + 0, Lon: c.lons[at] + 0} // adding 0 makes -0 into 0
+			if reason = track.Fault(c.unreadable[at], city.unreadable, c.idFaults[c.ids[at]], c.times[at], point); reason != track.None {
+				break
+			}
+			city.rows++
+			rows[n].Time, rows[n].Tag, rows[n].Value = c.times[at], city.tag, point
 		}
-		city.rows++
-		rows[n].Time, rows[n].Tag, rows[n].Value = times[n], city.tag, point
 	}
-	copy(keys, ids[:n])
+	copy(keys, c.ids[lo:][:n])
 	c.builder.Keep(n)
 	return n, reason
+}
+
+// tag gives rows their cities until one has a fault in its text, and returns how many had none.
+func (c *collector) tag(rows []track.Row, at int) int {
+	ids, cities, unreadable, idFaults, spelt := c.ids[at:][:len(rows)], c.cities[at:][:len(rows)], c.unreadable[at:][:len(rows)], c.idFaults, c.spelt
+	for i := range rows {
+		city := &spelt[cities[i]]
+		if unreadable[i] || city.unreadable || idFaults[ids[i]] != track.None {
+			return i
+		}
+		city.rows++
+		rows[i].Tag = city.tag
+	}
+	return len(rows)
 }
 
 // garbled reports whether text was read in the wrong encoding.
@@ -178,11 +198,13 @@ func (c *collector) garbled(s []byte) bool {
 // learnTexts trims and judges the ids and cities that are new, once each.
 func (c *collector) learnTexts() {
 	for code := len(c.idFaults); code < c.idTexts.Len(); code++ {
-		id, fault := bytes.TrimSpace(c.idTexts.At(code)), track.None
-		if c.garbled(id) {
-			fault = track.Unreadable
-		} else if len(id) == 0 {
-			fault = track.MissingID
+		id, fault := c.idTexts.At(code), track.None
+		if !c.idTexts.Visible(code) {
+			if id = bytes.TrimSpace(id); c.garbled(id) {
+				fault = track.Unreadable
+			} else if len(id) == 0 {
+				fault = track.MissingID
+			}
 		}
 		if len(id) > 4 && id[1] == '.' && roundedID.Match(id) {
 			c.census.RoundedID = max(c.census.RoundedID, string(id))

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/trackbeam/trackbeam/internal/parse"
+	"github.com/trackbeam/trackbeam/internal/scratch"
 	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 )
 
@@ -186,7 +187,7 @@ func (f *File) choose(p *Params) error {
 	width := len(header)
 	all, constants := withPartitions(header, f.Path)
 	places := &f.Layout.Places
-	fill(places[:], -1)
+	scratch.Fill(places[:], -1)
 	for r := range roles { // named columns first, so that no other role takes them
 		if name := *given.of(r); name != "" {
 			if err := f.take(r, r.mayUse(all, width), width, name); err != nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/trackbeam/trackbeam/internal/parse"
+	"github.com/trackbeam/trackbeam/internal/scratch"
 	"github.com/trackbeam/trackbeam/internal/text"
 )
 
@@ -27,24 +28,16 @@ type decoded struct {
 
 // begin readies the batch for n rows, and fills the columns that the file lacks.
 func (d *decoded) begin(n int) {
-	d.ids, d.cities, d.times, d.local = resize(d.ids, n), resize(d.cities, n), resize(d.times, n), resize(d.local, n)
-	d.lats, d.lons, d.unreadable, d.timeCells = resize(d.lats, n), resize(d.lons, n), resize(d.unreadable, n), text.Cells{}
+	d.ids, d.cities, d.times, d.local = scratch.Resize(d.ids, n), scratch.Resize(d.cities, n), scratch.Resize(d.times, n), scratch.Resize(d.local, n)
+	d.lats, d.lons, d.unreadable, d.timeCells = scratch.Resize(d.lats, n), scratch.Resize(d.lons, n), scratch.Resize(d.unreadable, n), text.Cells{}
 	clear(d.unreadable)
 	if d.file.Layout.Places[idRole] < 0 {
-		fill(d.ids, d.idTexts.Code([]byte(d.file.ID)))
+		scratch.Fill(d.ids, d.idTexts.Code([]byte(d.file.ID)))
 	}
 	if d.file.Layout.Places[cityRole] < 0 {
-		fill(d.cities, d.cityTexts.Code([]byte(d.file.City)))
+		scratch.Fill(d.cities, d.cityTexts.Code([]byte(d.file.City)))
 	}
 }
-
-func fill[T any](s []T, value T) {
-	for i := range s {
-		s[i] = value
-	}
-}
-
-func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
 
 // parseCells decodes the column of a role from text. The roles come in their order.
 func (d *decoded) parseCells(r role, cells text.Cells) {

@@ -1,6 +1,7 @@
 package fixio_test
 
 import (
+	"context"
 	"fmt"
 	"log"
 
@@ -11,7 +12,7 @@ import (
 )
 
 func ExampleRead() {
-	source, err := fixio.Inspect(fixio.Params{Inputs: []string{"../../../examples/*.csv"}})
+	source, err := fixio.Inspect(context.Background(), fixio.Params{Inputs: []string{"../../../examples/*.csv"}})
 	if err != nil {
 		log.Fatal(err)
 	}

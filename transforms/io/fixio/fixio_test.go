@@ -48,7 +48,7 @@ func write(t *testing.T, dir string, files map[string]string) string {
 // expect reads the input on both runners. Blank coordinates are compared as -999, and cities folded.
 func expect(t *testing.T, params fixio.Params, want []geo.Fix, rejected ...rejection) {
 	t.Helper()
-	source, err := fixio.Inspect(params)
+	source, err := fixio.Inspect(t.Context(), params)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -171,7 +171,7 @@ func TestFoldersGlobsAndIDsFromPaths(t *testing.T) {
 
 func TestFolderDoesNotOverruleAFile(t *testing.T) {
 	dir := write(t, t.TempDir(), map[string]string{"user=bob/f.csv": plain})
-	if _, err := fixio.Inspect(in(dir)); err == nil || !strings.Contains(err.Error(), `the id could be any of "id", "user"`) {
+	if _, err := fixio.Inspect(t.Context(), in(dir)); err == nil || !strings.Contains(err.Error(), `the id could be any of "id", "user"`) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -205,7 +205,7 @@ func TestChoiceOfColumns(t *testing.T) {
 	} {
 		params := in(write(t, t.TempDir(), map[string]string{"f": c.header + "\n"}))
 		params.Columns = c.given
-		source, err := fixio.Inspect(params)
+		source, err := fixio.Inspect(t.Context(), params)
 		if err == nil {
 			if got := source.Files[0].Columns; strings.Join([]string{got.ID, got.Time, got.Lat, got.Lon, got.City}, " ") != c.want {
 				t.Errorf("%s: got %+v, want %s", c.header, got, c.want)
@@ -221,7 +221,7 @@ func failure(t *testing.T, contents, want string, afterInspect func(path string)
 	t.Helper()
 	beamtest.OnBothRunners(t, func(t *testing.T, runner string) {
 		path := filepath.Join(write(t, t.TempDir(), map[string]string{"input": contents}), "input")
-		source, err := fixio.Inspect(in(path))
+		source, err := fixio.Inspect(t.Context(), in(path))
 		if err == nil {
 			afterInspect(path)
 			err = beamtest.RunOn(t, runner, func(p *beamtest.Pipeline) { fixio.Read(p.Scope, source) })
@@ -258,7 +258,7 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 	for input, want := range map[string]string{
 		filepath.Join(dir, "absent"): "absent: ", filepath.Join(dir, "*.csv"): "matches no data file", dir: "no data file", "gs://b/o": "must import",
 	} {
-		if _, err := fixio.Inspect(in(input)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := fixio.Inspect(t.Context(), in(input)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", input, err)
 		}
 	}

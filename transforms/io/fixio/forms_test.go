@@ -113,7 +113,7 @@ func TestRangesOfJSONLines(t *testing.T) {
 
 // outcome reads on the direct runner, and returns the census or the first objection.
 func outcome(t *testing.T, p fixio.Params) (census *fixio.Census, _ error) {
-	source, err := fixio.Inspect(p)
+	source, err := fixio.Inspect(t.Context(), p)
 	if err == nil {
 		err = beamtest.RunOn(t, "direct", func(p *beamtest.Pipeline) {
 			beamtest.Check(p, fixio.Read(p.Scope, source).Census, func(got []*fixio.Census) { census = got[0] })
@@ -180,7 +180,7 @@ func TestBadFilesGiveNoRowsWhenSkipped(t *testing.T) {
 	if err != nil || len(census.Skipped) != 2 || len(census.Files) != 1 || census.Unread != 0 || !strings.Contains(census.Skipped[filepath.Join(p.Inputs[0], "g")], "gzip") {
 		t.Errorf("got %+v, %v", census, err)
 	}
-	source, _ := fixio.Inspect(p)
+	source, _ := fixio.Inspect(t.Context(), p)
 	if err := os.Remove(source.Files[0].Path); err != nil || beamtest.RunOn(t, "direct", func(p *beamtest.Pipeline) { fixio.Read(p.Scope, source) }) == nil {
 		t.Errorf("a file that is gone counts as damaged (%v)", err)
 	}

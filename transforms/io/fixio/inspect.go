@@ -66,10 +66,7 @@ func (l *layout) used() (used []role, places []int) {
 }
 
 // Inspect finds the files, and reads enough of each to choose its format and columns.
-func Inspect(p Params) (*Source, error) { return InspectContext(context.Background(), p) }
-
-// InspectContext is Inspect with a context for the requests to cloud stores.
-func InspectContext(ctx context.Context, p Params) (*Source, error) {
+func Inspect(ctx context.Context, p Params) (*Source, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
@@ -105,10 +102,11 @@ func InspectContext(ctx context.Context, p Params) (*Source, error) {
 	return s, nil
 }
 
-// MostRows returns a number that the rows of all files cannot pass.
+// MostRows returns a number that the fixes of all files cannot pass.
 func (s *Source) MostRows() (rows int64) {
+	const shortestLine = int64(len("1,2,3\n"))
 	for i := range s.Files {
-		rows = min(rows+s.Files[i].MostRows(), 1<<60)
+		rows = min(rows+s.Files[i].MostRows(shortestLine), 1<<60)
 	}
 	return rows
 }

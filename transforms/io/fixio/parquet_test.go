@@ -129,7 +129,7 @@ func TestDamagedParquet(t *testing.T) {
 		for range 3 {
 			damaged[4+rng.IntN(len(damaged)-4)] = byte(rng.Uint32())
 		}
-		source, err := fixio.Inspect(in(write(t, t.TempDir(), map[string]string{"damaged": string(damaged)})))
+		source, err := fixio.Inspect(t.Context(), in(write(t, t.TempDir(), map[string]string{"damaged": string(damaged)})))
 		if err == nil {
 			err = beamtest.RunOn(t, "direct", func(p *beamtest.Pipeline) {
 				beamtest.Check(p, fixio.Read(p.Scope, source).Census, func(got []*fixio.Census) {

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/trackbeam/trackbeam/internal/parse"
+	"github.com/trackbeam/trackbeam/internal/scratch"
 	"github.com/trackbeam/trackbeam/internal/text"
 	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 )
@@ -52,7 +53,7 @@ func (l *layout) decoderFor(r role, column *schema.Column) decoder {
 		unit := logical.(schema.TimestampLogicalType).TimeUnit()
 		return asText(r, func(dst []byte, v int64) []byte { return appendTime(dst, v, unit, time.DateTime) })
 	case physical == parquet.Types.ByteArray && !isDecimal && r.optional():
-		return &nameDecoder{role: r, column: column}
+		return &nameDecoder{role: r}
 	case physical == parquet.Types.ByteArray && !isDecimal:
 		return asText(r, func(dst []byte, v parquet.ByteArray) []byte { return append(dst, v...) })
 	case isUUID && r.optional():
@@ -209,15 +210,17 @@ func (d *timestampDecoder) decode(into *decoded, n int) error {
 	if err := d.Read(n); err != nil {
 		return err
 	}
-	times, unit := into.times[:len(d.Batch)], d.unit
-	if clear(into.local); d.local {
-		fill(into.local, true)
-	}
-	for i, micros := range d.Batch {
-		if micros = files.Micros(micros, unit); !parse.InRange(micros) {
-			micros, into.unreadable[i] = parse.NoTime, true
+	times := into.times[:n]
+	scratch.Fill(into.local, d.local)
+	if copy(times, d.Batch); d.unit != schema.TimeUnitMicros {
+		for i, t := range times {
+			times[i] = files.Micros(t, d.unit)
 		}
-		times[i] = micros
+	}
+	for i, micros := range times {
+		if !parse.InRange(micros) {
+			times[i], into.unreadable[i] = parse.NoTime, true
+		}
 	}
 	for _, row := range d.Nulls {
 		times[row] = parse.NoTime

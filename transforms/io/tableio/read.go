@@ -10,7 +10,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/sdf"
 
 	"github.com/trackbeam/trackbeam/internal/fault"
-	"github.com/trackbeam/trackbeam/internal/large"
+	"github.com/trackbeam/trackbeam/internal/scratch"
 	"github.com/trackbeam/trackbeam/internal/store"
 	"github.com/trackbeam/trackbeam/internal/tally"
 	"github.com/trackbeam/trackbeam/internal/wire"
@@ -158,7 +158,7 @@ func (r *reader) newBatch(n int) *columnar.Batch {
 			floats++
 		}
 	}
-	room := large.Make[float64](floats * n)
+	room := scratch.Make[float64](floats * n)
 	for i := range b.Columns {
 		if c := &b.Columns[i]; c.Kind == columnar.Float64 {
 			c.Floats, room = room[:0:n], room[n:]
@@ -175,7 +175,7 @@ func (r *reader) finish(b *columnar.Batch, in *input, first int64) error {
 		r.zeros = make([]uint32, n)
 	}
 	file.Dictionary, file.Text, file.Codes = true, columnar.TextOf(strings.ToValidUTF8(in.Path, "\ufffd")), r.zeros[:n:n]
-	row.Ints = large.Make[int64](n)
+	row.Ints = scratch.Make[int64](n)
 	for i := range row.Ints {
 		row.Ints[i] = first + int64(i)
 	}

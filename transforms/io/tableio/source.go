@@ -177,7 +177,7 @@ func (s *Source) Paths() (paths []string) {
 // MostRows returns a number that the rows of all files cannot pass.
 func (s *Source) MostRows() (rows int64) {
 	for i := range s.files {
-		rows = min(rows+s.files[i].MostRows(), 1<<60)
+		rows = min(rows+s.files[i].MostRows(int64(len("1\n"))), 1<<60)
 	}
 	return rows
 }

@@ -74,12 +74,12 @@ func (f *File) IsText() bool { return f.Format != Parquet && f.Format != Empty }
 func (f *File) IsStream() bool { return f.Compression != "" || f.Encoding != "" || f.Format == GPX }
 
 // MostRows returns a number that the file's rows cannot pass.
-func (f *File) MostRows() int64 {
+func (f *File) MostRows(shortestLine int64) int64 {
 	switch {
 	case f.IsText() && f.Compression != "":
 		return 1 << 40
 	case f.IsText():
-		return f.Size / 2
+		return f.Size/shortestLine + 1
 	}
 	return f.rows
 }

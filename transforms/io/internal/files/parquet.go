@@ -35,7 +35,7 @@ func withParquet(f store.Reader, size int64, use func(*file.Reader) error) (err 
 	defer Recover(&err)
 	const usualFooter = 256 << 10
 	f.Expect(store.Range{Lo: size - usualFooter, Hi: size})
-	properties := parquet.NewReaderProperties(nil)
+	properties := parquet.NewReaderProperties(&pageBuffers)
 	properties.BufferedStreamEnabled, properties.MaxCompressedPageSize, properties.MaxUncompressedPageSize = true, maxPageBytes, maxPageBytes
 	in, err := file.NewParquetReader(io.NewSectionReader(f, 0, size), file.WithReadProps(properties))
 	if err != nil {

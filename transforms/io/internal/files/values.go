@@ -1,82 +1,93 @@
 package files
 
 import (
-	"cmp"
-	"errors"
 	"slices"
+	"unsafe"
 
 	"github.com/apache/arrow-go/v18/parquet/file"
+	"golang.org/x/sys/cpu"
 
+	"github.com/trackbeam/trackbeam/internal/scratch"
 	"github.com/trackbeam/trackbeam/internal/text"
 )
 
-// ErrShortColumn is a sign of a damaged Parquet file.
-var ErrShortColumn = errors.New("a column has fewer values than its row group has rows")
-
-type batchReader[T any] interface {
-	ReadBatch(n int64, values []T, defined, repeated []int16) (int64, int, error)
-	file.ColumnChunkReader
-}
-
 // Values reads a flat column a batch at a time, with a place for each row whether or not it is null.
 type Values[T any] struct {
-	Reader  batchReader[T]
-	present int16 // the definition level of a value that is not null
-	levels  []int16
+	column
+	entries []T
+	numbers []uint32
 
 	Batch []T
-	Nulls []int // rows of the batch, in falling order
 }
 
 // Open starts on a column of a row group.
 func (v *Values[T]) Open(group *file.RowGroupReader, place int) error {
-	reader, err := group.Column(place)
-	if err == nil {
-		v.Reader, v.present = reader.(batchReader[T]), reader.Descriptor().MaxDefinitionLevel()
+	switch any(v.Batch).(type) {
+	case []int32, []int64, []float32, []float64:
+		return v.open(group, place, !cpu.IsBigEndian)
+	}
+	return v.open(group, place, false)
+}
+
+// Read reads the next n rows, into the memory of Batch if that has room.
+func (v *Values[T]) Read(n int) (err error) {
+	v.Batch = slices.Grow(v.Batch[:0], n)
+	if err = v.read(n, v); err == nil {
+		v.Batch, err = spread(v.Batch, v.Nulls, n)
 	}
 	return err
 }
 
-// Close frees the reader's buffers.
-func (v *Values[T]) Close() {
-	if v.Reader != nil {
-		_ = v.Reader.Close() // only frees buffers
+// copyPlain fills values with numbers as they are stored, and returns the rest of the page.
+func copyPlain[T any](values []T, page []byte) ([]byte, error) {
+	into := scratch.As[byte](values)
+	if copy(into, page) < len(into) {
+		return nil, errShortPage
 	}
+	return page[len(into):], nil
 }
 
-// Read reads the next n rows, into the memory of Batch if that has room.
-func (v *Values[T]) Read(n int) error {
-	v.Batch, v.levels, v.Nulls = slices.Grow(v.Batch[:0], n)[:n], slices.Grow(v.levels[:0], n)[:n], v.Nulls[:0]
-	rows, count, err := v.Reader.ReadBatch(int64(n), v.Batch, v.levels, nil)
-	if err = cmp.Or(err, v.Reader.Err()); err != nil || int(rows) < n {
-		return cmp.Or(err, ErrShortColumn)
+func (v *Values[T]) dictionary(page []byte, entries int) error {
+	if entries > len(page)/int(unsafe.Sizeof(v.entries[0])) {
+		return errShortPage
 	}
-	// The values came packed. Move each run of them up to its rows, from the last.
-	for end := int(rows); end > count; {
-		null := end - 1
-		for null >= 0 && v.levels[null] == v.present {
-			null--
-		}
-		run := end - 1 - null
-		if null < 0 || run > count || v.present == 0 {
-			return ErrShortColumn
-		}
-		count -= run
-		copy(v.Batch[null+1:end], v.Batch[count:])
-		v.Batch[null], v.Nulls, end = *new(T), append(v.Nulls, null), null
+	v.entries = scratch.Resize(v.entries, entries)
+	_, err := copyPlain(v.entries, page)
+	return err
+}
+
+func (v *Values[T]) page(values int) (err error) {
+	old := len(v.Batch)
+	if v.Batch = v.Batch[:old+values]; !v.indexed {
+		v.plain, err = copyPlain(v.Batch[old:], v.plain)
+		return err
+	}
+	v.numbers = scratch.Resize(v.numbers, values)
+	if err := v.readIndices(v.numbers, 0, len(v.entries)); err != nil {
+		return err
+	}
+	out, entries := v.Batch[old:][:values], v.entries
+	for i, number := range v.numbers[:values] {
+		out[i] = entries[number]
 	}
 	return nil
 }
 
-// IsNull reports whether a row of the batch is null.
-func (v *Values[T]) IsNull(row int) bool { return len(v.Nulls) > 0 && v.levels[row] != v.present }
+func (v *Values[T]) rest(levels []int16) (int64, error) {
+	old := len(v.Batch)
+	rows, count, err := v.general.(batchReader[T]).ReadBatch(int64(len(levels)), v.Batch[old:old+len(levels)], levels, nil)
+	v.Batch = v.Batch[:old+count]
+	return rows, err
+}
 
 // Spell returns the batch as text, with an empty cell for a null. It reuses the memory of old.
 func (v *Values[T]) Spell(old text.Cells, spell func(dst []byte, value T) []byte) text.Cells {
-	buf, spans := old.Buf[:0], old.Spans[:0]
+	buf, spans, nulls := old.Buf[:0], old.Spans[:0], v.Nulls
 	for i, value := range v.Batch {
 		lo := len(buf)
-		if !v.IsNull(i) {
+		if len(nulls) > 0 && nulls[0] == i {
+			nulls = nulls[1:]
+		} else {
 			buf = spell(buf, value)
 		}
 		spans = append(spans, text.Span{Lo: uint32(lo), Hi: uint32(len(buf))})

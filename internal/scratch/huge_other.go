@@ -1,5 +1,5 @@
 //go:build !linux
 
-package large
+package scratch
 
 func advise(_, _ uintptr) {}

@@ -1,0 +1,50 @@
+package simd
+
+import "github.com/trackbeam/trackbeam/internal/text"
+
+// A shortcut takes four items at a time for as long as nothing about them is unusual, and returns how many it took. The
+// caller's own loop deals with the rest, so a shortcut needs no twin: without assembly it takes none.
+
+// Columns are fixes with one slice for each field, and their places.
+type Columns struct {
+	Rows       []int32
+	Times      []int64
+	Lats, Lons []float64
+	Tags       []uint32
+}
+
+// Transpose copies fixes, from the given one on, to the columns from a place on. It stops short of a fix that is blank
+// or has the time of the one before it, of which there must be one.
+func Transpose(fixes []Fix, from int, into *Columns, at int) int {
+	n := (len(fixes) - from) &^ 3
+	if !accelerate || n == 0 {
+		return 0
+	}
+	return transposeAVX2(&fixes[from-1].Time, from, into.Rows[at:at+n], into.Times[at:at+n], into.Lats[at:at+n], into.Lons[at:at+n], into.Tags[at:at+n])
+}
+
+// Clocks reads times that differ from a model only in a clock, hh:mm:ss, which starts so many bytes in. It gives the
+// microseconds since midnight, plus base. The model has at most 32 bytes.
+func Clocks(cells text.Cells, model text.Span, clockAt uint32, base int64, out []int64) int {
+	n := len(cells.Spans) &^ 3
+	if !accelerate || n == 0 {
+		return 0
+	}
+	var same [32]byte
+	for i := range model.Hi - model.Lo {
+		if i-clockAt >= 8 {
+			same[i] = 0xff
+		}
+	}
+	return clocksAVX2(cells.Padded(), &cells.Spans[0].Lo, uint64(model.Lo), uint64(model.Hi-model.Lo), uint64(clockAt), &same[0], base, out[:n])
+}
+
+// Plausible passes the fixes whose time is not noTime, and that are on the globe, off the equator and not blank. It
+// copies them to out without their tags, and with 0 for -0.
+func Plausible(times []int64, lats, lons []float64, noTime int64, out []Fix) int {
+	n := len(times) &^ 3
+	if !accelerate || n == 0 {
+		return 0
+	}
+	return plausibleAVX2(times[:n], lats[:n], lons[:n], noTime, &out[:n][0].Time)
+}
