@@ -23,7 +23,11 @@ const (
 func (h Hemispheres) Degrees(cells text.Cells, out []float64, bad []bool) {
 	simd.Decimals(cells, out)
 	out = out[:len(cells.Spans)]
-	for i := simd.FirstNaN(out); i < len(out); i += 1 + simd.FirstNaN(out[i+1:]) {
+	for i := 0; i < len(out); i++ {
+		if !math.IsNaN(out[i]) {
+			i += simd.FirstNaN(out[i:]) - 1
+			continue
+		}
 		var ok bool
 		if out[i], ok = h.Angle(cells.At(i)); !ok {
 			bad[i] = true

@@ -152,7 +152,7 @@ func (t *tagger) code(tag string) uint32 {
 // renumber returns a code for each of the block's tags that occurs in the view, in the memory of codes.
 func (v View[V]) renumber(to *tagger, codes []uint32) []uint32 {
 	tags := v.Block.tags
-	if codes = scratch.Zeros(codes, len(tags)); len(tags) <= (v.Hi-v.Lo)/16 { // quicker than looking at the rows
+	if codes = scratch.Zeros(codes, len(tags)); len(tags) <= (v.Hi-v.Lo)/8 { // quicker than looking at the rows
 		for old, tag := range tags {
 			codes[old] = to.code(tag)
 		}

@@ -40,14 +40,15 @@ func Gather[V Value[V]](pieces []*Piece[V]) []*Contents[V] {
 
 // A Merger joins the rows of a cell into tracks, in memory that it reuses. The zero value is ready to use.
 type Merger[V Value[V]] struct {
-	rows   []Row[V]
-	moves  []simd.Move
-	keys   []mergedKey
-	shares []simd.Move // for each run, its key and its number of rows
-	slots  []uint32    // open addressing: 1 + an index into keys
-	known  []uint32
-	sorter sorter[V]
-	loader loader[V]
+	rows    []Row[V]
+	moves   []simd.Move
+	keys    []mergedKey
+	shares  []simd.Move // for each run, its key and its number of rows
+	slots   []uint32    // open addressing: 1 + an index into keys
+	known   []uint32
+	touched uint32
+	sorter  sorter[V]
+	loader  loader[V]
 }
 
 type mergedKey struct {
@@ -97,6 +98,7 @@ func (m *Merger[V]) countKeys(views []View[V]) {
 	runs := 0
 	for _, view := range views {
 		runs += view.Last - view.First + 1
+		m.touched += view.Block.runs[view.First].keyEnd + view.Block.rows.tag(view.Lo) // so that the waits for memory overlap
 	}
 	m.slots, m.keys, m.shares = scratch.Zeros(m.slots, 2<<bits.Len(uint(runs))), m.keys[:0], m.shares[:0]
 	mask := uint64(len(m.slots) - 1)

@@ -17,7 +17,7 @@ type Cleaner struct {
 
 	// Kept is the indexes into the path of the track's own kept fixes. For a time slice, the path also holds the kept
 	// fixes on either side.
-	Kept struct{ Lo, Hi int }
+	Kept Run
 	Path
 	Cities  []string // by code
 	Dropped []Dropped
@@ -253,36 +253,5 @@ func (c *Cleaner) fillBlanks(rows []Row) {
 		fraction := float64(row.Time-c.Times[end-1]) / float64(c.Step(end).Micros)
 		filled.Lat, filled.Lon = sphere.Between(c.Lats[end-1], c.Lons[end-1], c.Lats[end], c.Lons[end], fraction)
 		c.Filled = append(c.Filled, filled)
-	}
-}
-
-// An Outcome is a kept or filled fix, and the step that ends in it.
-type Outcome struct {
-	Row int
-	Point
-	City                 uint32
-	Filled, HasStep      bool
-	Step                 Step
-	From                 Point
-	Stuck, Gap, Teleport bool
-}
-
-// Fixes yields the kept and filled fixes of the last track, in order. Each holds until the next.
-func (c *Cleaner) Fixes(yield func(*Outcome) bool) {
-	filled, fix := c.Filled, &c.outcome
-	for i := c.Kept.Lo; i < c.Kept.Hi || len(filled) > 0; {
-		if len(filled) > 0 && (i == c.Kept.Hi || filled[0].Row < int(c.Rows[i])) {
-			*fix, filled = Outcome{Row: filled[0].Row, Point: filled[0].Point, City: filled[0].City, Filled: true}, filled[1:]
-		} else {
-			if *fix = (Outcome{Row: int(c.Rows[i]), Point: c.Point(i), City: c.Tags[i], HasStep: i > 0}); fix.HasStep {
-				fix.Step, fix.From = c.Step(i), c.Point(i-1)
-				fix.Teleport = c.TooFast(fix.Step)
-				fix.Stuck, fix.Gap = !fix.Teleport && c.Stuck(fix.Step), !fix.Teleport && c.Gap(fix.Step)
-			}
-			i++
-		}
-		if !yield(fix) {
-			return
-		}
 	}
 }

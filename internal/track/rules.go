@@ -40,6 +40,14 @@ func (r *Rules) Stuck(s Step) bool { return s.Micrometres <= r.StuckWithin }
 // Gap reports whether a step that is not a teleport is a gap.
 func (r *Rules) Gap(s Step) bool { return s.Micros > r.MaxGap }
 
+// Judge applies rule 4 to a step between kept fixes.
+func (r *Rules) Judge(s Step) (stuck, gap, teleport bool) {
+	if r.TooFast(s) {
+		return false, false, true
+	}
+	return r.Stuck(s), r.Gap(s), false
+}
+
 // spike judges the fix that is reached from before by in, and left for after by out.
 func (r *Rules) spike(in, out Step, before, after Point) bool {
 	fastIn, fastOut := r.TooFast(in), r.TooFast(out)

@@ -130,16 +130,12 @@ func (c *Cleaner) addRun(sums *Sums, lo, hi int) {
 			continue
 		}
 		step := c.Step(i)
-		switch {
-		case c.TooFast(step):
-			sums.Teleports++
-			continue
-		case c.Gap(step):
+		stuck, gap, teleport := c.Judge(step)
+		if sums.Stuck, sums.Teleports = sums.Stuck+count(stuck), sums.Teleports+count(teleport); gap {
 			sums.Gaps = sums.Gaps.add(step)
-		default:
+		} else if !teleport {
 			sums.Timed = sums.Timed.add(step)
 		}
-		sums.Stuck += count(c.Stuck(step))
 	}
 }
 

@@ -56,7 +56,7 @@ func (k summarizer) Apply(tracks iter.Seq[lag.Track[Point]], size int, around *t
 	if !sliced {
 		around = &whole
 	}
-	var fixes fixesTable
+	var fixes *fixesTable
 	if k.Want.Fixes {
 		fixes = newFixesTable(size)
 	}

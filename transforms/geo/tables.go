@@ -10,7 +10,6 @@ import (
 	"github.com/trackbeam/trackbeam/internal/track"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/internal/reject"
-	"github.com/trackbeam/trackbeam/transforms/lag"
 )
 
 // TotalsSchema returns the columns of Summary.Totals. extent_m is the diagonal of the box around the kept fixes.
@@ -34,24 +33,6 @@ func MovementSchema() columnar.Schema {
 		{Name: "stopped_seconds", Kind: columnar.Float64},
 		{Name: "moving_speed", Kind: columnar.Float64, Nullable: true},
 		{Name: "tracked_seconds", Kind: columnar.Float64},
-	}
-}
-
-// FixesSchema returns the columns of Summary.Fixes. Those of the step are null for a first or a filled fix.
-func FixesSchema() columnar.Schema {
-	return columnar.Schema{
-		{Name: "city", Kind: columnar.String, Nullable: true},
-		{Name: "id", Kind: columnar.String},
-		{Name: "time", Kind: columnar.Timestamp},
-		{Name: "lat", Kind: columnar.Float64},
-		{Name: "lon", Kind: columnar.Float64},
-		{Name: "km", Kind: columnar.Float64, Nullable: true},
-		{Name: "seconds", Kind: columnar.Float64, Nullable: true},
-		{Name: "speed", Kind: columnar.Float64, Nullable: true},
-		{Name: "stuck", Kind: columnar.Bool},
-		{Name: "gap", Kind: columnar.Bool},
-		{Name: "teleport", Kind: columnar.Bool},
-		{Name: "filled", Kind: columnar.Bool},
 	}
 }
 
@@ -131,60 +112,6 @@ func (t *totalsTable) batch(cities []string) *columnar.Batch {
 	return b.With(withFields(MovementSchema(), []columnar.Column{
 		{Floats: slices.Clone(t.stopped)}, {Floats: slices.Clone(t.moving), Nulls: slices.Clone(t.neverMoved)}, {Floats: slices.Clone(t.tracked)},
 	}).Columns...)
-}
-
-// A fixesTable collects the rows of FixesSchema.
-type fixesTable struct {
-	ids                                  columnar.Text
-	cities, owners                       []uint32
-	times                                []int64
-	lats, lons, km, seconds, speed       []float64
-	noStep, stuck, gap, teleport, filled []bool
-}
-
-func newFixesTable(rows int) fixesTable {
-	floats, bools := func() []float64 { return make([]float64, 0, rows) }, func() []bool { return make([]bool, 0, rows) }
-	return fixesTable{
-		cities: make([]uint32, 0, rows), owners: make([]uint32, 0, rows), times: make([]int64, 0, rows),
-		lats: floats(), lons: floats(), km: floats(), seconds: floats(), speed: floats(),
-		noStep: bools(), stuck: bools(), gap: bools(), teleport: bools(), filled: bools(),
-	}
-}
-
-// add lists what c made of a track, in order of time.
-func (t *fixesTable) add(of lag.Track[Point], c *track.Cleaner) {
-	t.ids.Append(of.Key)
-	for fix := range c.Fixes {
-		var km, seconds, speed float64
-		if fix.HasStep {
-			km, seconds, speed = fix.Step.Km(), fix.Step.Seconds(), fix.Step.Speed()
-		}
-		t.cities, t.owners, t.times = append(t.cities, fix.City), append(t.owners, uint32(t.ids.Len()-1)), append(t.times, of.Rows[fix.Row].Time)
-		t.lats, t.lons = append(t.lats, fix.Lat), append(t.lons, fix.Lon)
-		t.km, t.seconds, t.speed = append(t.km, km), append(t.seconds, seconds), append(t.speed, speed)
-		t.noStep, t.filled = append(t.noStep, !fix.HasStep), append(t.filled, fix.Filled)
-		t.stuck, t.gap, t.teleport = append(t.stuck, fix.Stuck), append(t.gap, fix.Gap), append(t.teleport, fix.Teleport)
-	}
-}
-
-func (t *fixesTable) batch(cities []string) *columnar.Batch {
-	if len(t.times) == 0 {
-		return nil
-	}
-	return withFields(FixesSchema(), []columnar.Column{
-		cityColumn(cities, t.cities),
-		{Dictionary: true, Text: t.ids, Codes: t.owners},
-		{Ints: t.times},
-		{Floats: t.lats},
-		{Floats: t.lons},
-		{Floats: t.km, Nulls: t.noStep},
-		{Floats: t.seconds, Nulls: t.noStep},
-		{Floats: t.speed, Nulls: t.noStep},
-		{Bools: t.stuck},
-		{Bools: t.gap},
-		{Bools: t.teleport},
-		{Bools: t.filled},
-	})
 }
 
 func cityColumn(cities []string, codes []uint32) columnar.Column {

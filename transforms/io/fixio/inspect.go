@@ -114,7 +114,7 @@ func (s *Source) MostRows() (rows int64) {
 // Shuffle returns the option that suits the shuffle to the size of the input. Its groups grow with the input, because
 // every block is cut into a piece for each.
 func (s *Source) Shuffle() lag.Option {
-	const groups, mostRows = 64, 1 << 25
+	const groups, mostRows = 24, 1 << 25
 	return lag.MaxGroupRows(int(min(max(s.LikelyRows()/groups, lag.DefaultMaxGroupRows), mostRows)))
 }
 

@@ -30,15 +30,20 @@ var (
 
 // most reports whether nine cells in ten are so. The rest may be dirt.
 func most(cells []string, is func(string) bool) bool {
-	others := slices.DeleteFunc(slices.Clone(cells), is)
-	return len(cells) > 0 && 10*len(others) <= len(cells)
+	others := 0
+	for i := 0; i < len(cells) && 10*others <= len(cells); i++ {
+		if !is(cells[i]) {
+			others++
+		}
+	}
+	return len(cells) > 0 && 10*others <= len(cells)
 }
 
 // settleTimes decides whether the file has its dates in a column of their own, and what its numbers mean. It notes what the
 // top of the file shows of the order of dates.
 func (f *File) settleTimes(ctx context.Context, in store.Reader, p *Params) error {
 	l, date := &f.Layout, f.Layout.Places[dateRole]
-	if l.Time, l.Places[dateRole] = (parse.Style{Format: p.TimeFormat}), -1; p.Columns.Date == "" && f.hasPlainTimes(date >= 0) {
+	if l.Time, l.Places[dateRole] = (parse.Style{Format: p.TimeFormat}), -1; p.Columns.Date == "" && (f.Format == GPX || f.hasPlainTimes(date >= 0)) {
 		return nil
 	}
 	times, err := f.sampleTimes(ctx, in)

@@ -83,7 +83,21 @@ func (l *layout) appendCell(dst []byte, c *columnar.Column, row int) []byte {
 // appendFloat writes the fewest digits that read back exactly. A whole number keeps its point, for readers that guess a
 // column's type from its first rows.
 func appendFloat(dst []byte, x float64) []byte {
-	switch size := math.Abs(x); {
+	const places = 1e9
+	size := math.Abs(x)
+	if scaled := int64(size*places + 0.5); size < 1e6 && size > 0 && float64(scaled)/places == size { // which is quicker to spell
+		if x < 0 {
+			dst = append(dst, '-')
+		}
+		dst = strconv.AppendInt(dst, scaled/places, 10)
+		point := len(dst)
+		dst = strconv.AppendInt(dst, scaled%places+places, 10)
+		for dst[point] = '.'; len(dst) > point+2 && dst[len(dst)-1] == '0'; {
+			dst = dst[:len(dst)-1]
+		}
+		return dst
+	}
+	switch {
 	case size >= 1e15 || size < 1e-9 && size != 0:
 		return strconv.AppendFloat(dst, x, 'e', -1, 64)
 	case x == math.Trunc(x):

@@ -35,8 +35,10 @@ func (f *File) inspectGPX(head []byte) error {
 func (f *File) scanGPX(r io.Reader, t *table, places []int) error {
 	const deepest = 100
 	token := &io.LimitedReader{R: r} // which bounds what the decoder holds
-	decoder := xml.NewDecoder(bufio.NewReaderSize(token, 32<<10))
+	in := bufio.NewReaderSize(token, 32<<10)
+	decoder, plain := xml.NewDecoder(in), plainPoints{in: in}
 	decoder.CharsetReader = func(name string, r io.Reader) (io.Reader, error) {
+		plain.in = nil // the decoder gets a buffer of its own
 		encoding, err := htmlindex.Get(name)
 		if err != nil || f.Encoding != "" {
 			return r, err
@@ -46,11 +48,30 @@ func (f *File) scanGPX(r io.Reader, t *table, places []int) error {
 	var cells [gpxColumns][]byte
 	var open []string
 	var offset int64
+	var line []byte
+	add := func() error {
+		for i, place := range places {
+			t.addCell(i, cells[place])
+		}
+		line = append(append(append(append(append(line[:0], cells[gpxTime]...), ','), cells[gpxLat]...), ','), cells[gpxLon]...)
+		return t.endRow(line, offset, true)
+	}
 	within := func(names ...string) bool { return len(open) == 1+len(names) && slices.Equal(open[1:], names) }
-	for ended := false; ; {
+	for ended, afterPoint := false, false; ; {
 		token.N = csvscan.MaxLine
-		before := decoder.InputOffset()
+		before := decoder.InputOffset() + plain.bytes
+		if afterPoint && plain.next() {
+			cells[gpxTime], cells[gpxLat], cells[gpxLon], offset = append(cells[gpxTime][:0], plain.time...), plain.lat, plain.lon, before+int64(plain.start)
+			if err := add(); err != nil {
+				return err
+			}
+			continue
+		}
 		next, err := decoder.Token()
+		if syntax, ok := errors.AsType[*xml.SyntaxError](err); ok {
+			syntax.Line += plain.lines
+		}
+		afterPoint = false
 		switch {
 		case token.N == 0 || len(open) > deepest:
 			return errors.New("has an XML element of more than 4 MiB, or more than 100 within each other")
@@ -73,11 +94,8 @@ func (f *File) scanGPX(r io.Reader, t *table, places []int) error {
 				cells[gpxTime] = append(cells[gpxTime], next...)
 			}
 		case xml.EndElement:
-			if within("trk", "trkseg", "trkpt") {
-				for i, place := range places {
-					t.addCell(i, cells[place])
-				}
-				if err := t.endRow(bytes.Join(cells[:gpxTrack], []byte(",")), offset, true); err != nil {
+			if afterPoint = within("trk", "trkseg", "trkpt"); afterPoint {
+				if err := add(); err != nil {
 					return err
 				}
 			}

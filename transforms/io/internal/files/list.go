@@ -70,7 +70,7 @@ func Resolve(path string) string {
 
 func (l *lister) addInput(input string) error {
 	if _, err := os.Stat(input); err == nil || !strings.ContainsAny(input, wildcards) {
-		return l.add(input, true)
+		return l.add(input, Resolve(input), true)
 	}
 	matches, err := doublestar.FilepathGlob(input, doublestar.WithNoHidden(), doublestar.WithFailOnIOErrors())
 	if err != nil {
@@ -80,7 +80,7 @@ func (l *lister) addInput(input string) error {
 		if passedOver(match, input) {
 			continue
 		}
-		if err := l.add(match, false); err != nil {
+		if err := l.add(match, Resolve(match), false); err != nil {
 			return err
 		}
 	}
@@ -134,12 +134,12 @@ func passedOver(path, input string) bool {
 	})
 }
 
-// add takes a file, or the files below a folder. What the user named is taken whatever its name.
-func (l *lister) add(path string, named bool) error {
+// add takes a file, or the files below a folder. The target is its resolved path. What the user named is taken
+// whatever its name.
+func (l *lister) add(path, target string, named bool) error {
 	if !named && notData.MatchString(filepath.Base(path)) {
 		return nil
 	}
-	target := Resolve(path)
 	if !named && l.excluded(target) {
 		return nil
 	}
@@ -159,7 +159,11 @@ func (l *lister) add(path string, named bool) error {
 	}
 	entries, err := os.ReadDir(path)
 	for i := 0; i < len(entries) && err == nil; i++ {
-		err = l.add(filepath.Join(path, entries[i].Name()), false)
+		within := filepath.Join(target, entries[i].Name())
+		if !entries[i].Type().IsRegular() {
+			within = Resolve(within)
+		}
+		err = l.add(filepath.Join(path, entries[i].Name()), within, false)
 	}
 	return err
 }

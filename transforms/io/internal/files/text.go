@@ -13,6 +13,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"github.com/klauspost/readahead"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/transform"
 
@@ -89,6 +90,7 @@ func (f *File) head(in store.Reader, least int64) (head []byte, err error) {
 	err = f.withText(io.NewSectionReader(in, 0, f.Size), 4096, func(r io.Reader) error {
 		var buf bytes.Buffer
 		for size := least; ; size = min(4*size, csvscan.MaxLine+1) {
+			buf.Grow(int(size) - buf.Len() + bytes.MinRead)
 			_, err := io.CopyN(&buf, r, size-int64(buf.Len()))
 			if head = buf.Bytes(); err != nil {
 				return unlessEOF(err)
@@ -204,6 +206,12 @@ func (f *File) Scan(ctx context.Context, in store.Reader, sp Span, s *Scanner, p
 			in.Expect(store.Range{Hi: f.Size})
 		}
 		return f.withText(reporter{io.NewSectionReader(in, 0, f.Size), ctx}, 64<<10, func(r io.Reader) error {
+			const buffers, bufferBytes = 8, 1 << 20
+			if sp.Bytes > bufferBytes { // unpacking takes one core, and leaves the rows to another
+				ahead, _ := readahead.NewReaderSize(r, buffers, bufferBytes) // fails only on bad sizes
+				defer ahead.Close()
+				r = ahead
+			}
 			if _, err := io.CopyN(io.Discard, r, f.FirstRecord); err != nil {
 				return err
 			}
