@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/options/jobopts"
 	"github.com/dustin/go-humanize"
@@ -28,6 +27,7 @@ type options struct {
 	runner  string
 	gpu     string
 	verbose bool
+	help    string // help-all or help-beam, if one was asked for
 	scratch string // a temporary folder, once there is one
 
 	// These are in the job's configuration.
@@ -40,20 +40,10 @@ type options struct {
 	groups []group
 }
 
-type group struct {
-	title string
-	flags *flag.FlagSet
-}
-
-func (o *options) group(title string) *flag.FlagSet {
-	o.groups = append(o.groups, group{title, flag.NewFlagSet(title, flag.ContinueOnError)})
-	return o.groups[len(o.groups)-1].flags
-}
-
 func (o *options) inputFlags(inputs *[]string, encoding *string) *flag.FlagSet {
-	f := o.group("Input")
+	f := o.group("Input", "input", "columns", "max-bad")
 	o.inputs = inputs
-	f.Func("input", "a file, folder or glob, local or at gs:// or s3://, or - for standard input; repeat for more (`PATH`)", func(path string) error {
+	f.Func("input", "a file, folder or glob, also at gs:// or s3://, or -; can be repeated (`PATH`)", func(path string) error {
 		*inputs = append(*inputs, path)
 		return nil
 	})
@@ -62,7 +52,7 @@ func (o *options) inputFlags(inputs *[]string, encoding *string) *flag.FlagSet {
 }
 
 func (o *options) outputFlags(folder *string, format *tableio.Format, overwrite *bool) *flag.FlagSet {
-	f := o.group("Output")
+	f := o.group("Output", "output", "format", "overwrite", "keep", "fixes", "stops", "trips", "hotspots", "report")
 	o.output = folder
 	f.StringVar(folder, "output", "", "where the result goes (`FOLDER`)")
 	f.StringVar((*string)(format), "format", string(*format), "parquet, csv or jsonl (`FORMAT`)")
@@ -71,7 +61,7 @@ func (o *options) outputFlags(folder *string, format *tableio.Format, overwrite 
 }
 
 func (o *options) clusterFlags(p *kmeans.Params, model *string) *flag.FlagSet {
-	f := o.group("Clusters")
+	f := o.group("Clusters", "k", "seed", "scale", "features", "model", "device")
 	o.device = &p.Device
 	f.Var((*kFlag)(&p.K), "k", "the number of clusters, or auto to choose it by silhouette (`N`)")
 	f.Uint64Var(&p.Seed, "seed", p.Seed, "the seed of the random starts (`N`)")
@@ -86,10 +76,10 @@ func (o *options) clusterFlags(p *kmeans.Params, model *string) *flag.FlagSet {
 }
 
 func (o *options) machineFlags(memory *int64) *flag.FlagSet {
-	f := o.group("Machines (Beam's other flags, such as --project, work too)")
+	f := o.group("Machines", "runner", "memory")
 	o.memory = memory
 	f.StringVar(&o.runner, "runner", "direct", "direct, dataflow, prism, or universal with --endpoint (`NAME`)")
-	f.Func("memory", "on the direct runner, put rows on disk to stay within this, such as 2GB; by default half of the machine's (`SIZE`)", func(text string) error {
+	f.Func("memory", "put rows on disk beyond this, such as 2GB (default half of all) (`SIZE`)", func(text string) error {
 		const least = 64e6
 		size, err := humanize.ParseBytes(text)
 		if *memory = int64(min(size, math.MaxInt64)); err != nil || size < least {
@@ -135,6 +125,12 @@ func (o *options) parse(args []string, validate func() error) error {
 			define(f.Name, f.Usage, func(value string) error { return flag.Set(f.Name, value) })
 		}
 	})
+	for _, name := range []string{"help-all", "help-beam"} {
+		o.flags.BoolFunc(name, "", func(string) error {
+			o.help = name
+			return flag.ErrHelp
+		})
+	}
 	if err := o.flags.Parse(args); err != nil {
 		return o.explain(err)
 	}
@@ -170,9 +166,9 @@ func (o *options) parse(args []string, validate func() error) error {
 }
 
 func (o *options) explain(err error) error {
-	if errors.Is(err, flag.ErrHelp) {
+	if o.help != "" || errors.Is(err, flag.ErrHelp) {
 		o.printHelp(os.Stdout)
-		return err
+		return flag.ErrHelp
 	}
 	return misuse(`%s; see "trackbeam %s --help"`, oneDash.ReplaceAllString(err.Error(), "$1--"), o.command)
 }
@@ -194,20 +190,4 @@ func (o *options) inFlagTerms(message string) string {
 		return "--" + name + " is " + rest
 	}
 	return message
-}
-
-func (o *options) printHelp(w io.Writer) {
-	table := tabwriter.NewWriter(w, 30, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "Usage: trackbeam %s %s [flags]\n", o.command, map[bool]string{true: "FILE", false: "--input FILE --output FOLDER"}[o.output == nil])
-	for _, g := range o.groups {
-		fmt.Fprintf(table, "\n%s:\n", g.title)
-		g.flags.VisitAll(func(f *flag.Flag) {
-			value, help := flag.UnquoteUsage(f)
-			if help = strings.TrimSuffix(help, " ("+value+")"); f.DefValue != "" && f.DefValue != "false" {
-				help += " (default " + f.DefValue + ")"
-			}
-			fmt.Fprintf(table, "  --%s %s\t%s\n", f.Name, value, help)
-		})
-	}
-	table.Flush()
 }

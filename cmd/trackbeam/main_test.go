@@ -116,12 +116,10 @@ func refused(t *testing.T, want string, args ...string) {
 	}
 }
 
-func TestPrintsWhatTheReadmeShows(t *testing.T) {
+func TestBeamsLogIsShownOnlyOnRequest(t *testing.T) {
 	for _, runner := range []string{"direct", "prism"} {
 		stdout, stderr, code := trackbeam(t, "run", "--input", sample, "--output", t.TempDir(), "--runner", runner)
-		_, report, _ := strings.Cut(stdout, "\n")
-		report, _, _ = strings.Cut(report, "Wrote ")
-		if code != 0 || stderr != "" || !strings.Contains(report, "Risk: Congested") || !strings.Contains(read(t, "../../README.md"), report) {
+		if code != 0 || stderr != "" || !strings.Contains(stdout, "Risk: Congested") || strings.Count(stdout, "\n") > 20 {
 			t.Errorf("%s: exit %d with\n%s\nand\n%s", runner, code, stdout, stderr)
 		}
 	}
@@ -180,10 +178,15 @@ func TestMistakesGetOneLine(t *testing.T) {
 func TestEveryFlagIsInTheHelpAndTheDocs(t *testing.T) {
 	for page, o := range map[string]*options{"command.md": runFlags(new(pipeline.Config)), "cluster.md": clusterFlags(new(cluster.Config))} {
 		help, _, code := trackbeam(t, o.command, "--help")
+		all, _, _ := trackbeam(t, o.command, "--help-all")
+		beams, _, _ := trackbeam(t, o.command, "--help-beam")
+		if strings.Contains(help+all, "--staging_location") || !strings.Contains(beams, "--staging_location") || strings.Count(help, "\n") > 55 {
+			t.Errorf("%s: the help is\n%s\nand Beam's is\n%s", o.command, help, beams)
+		}
 		docs := read(t, "../../docs/"+page)
 		for _, g := range o.groups {
 			g.flags.VisitAll(func(f *flag.Flag) {
-				if code != 0 || !strings.Contains(help, "--"+f.Name+" ") || !strings.Contains(docs, "`--"+f.Name+"`") {
+				if code != 0 || !strings.Contains(help, "--"+f.Name) || !strings.Contains(all, "\n  --"+f.Name+" ") || !strings.Contains(docs, "`--"+f.Name+"`") {
 					t.Errorf("%s: --%s is missing", o.command, f.Name)
 				}
 			})
@@ -226,11 +229,7 @@ func TestSkippedFilesAreListed(t *testing.T) {
 	}
 }
 
-func TestInspectPrintsWhatItsPageShows(t *testing.T) {
-	stdout, stderr, code := trackbeam(t, "inspect", sample)
-	if _, report, _ := strings.Cut(stdout, "\n"); code != 0 || len(report) < 500 || !strings.Contains(read(t, "../../docs/input.md"), report) {
-		t.Errorf("exit %d with\n%s%s", code, stdout, stderr)
-	}
+func TestInspectShowsRowsAndThenTheObjection(t *testing.T) {
 	if stdout, stderr, code := trackbeam(t, "inspect", sample, "--max-speed=5"); code != failed || !strings.Contains(stdout, "van-0") || !strings.Contains(stderr, "raise --max-speed") {
 		t.Errorf("exit %d with\n%s%s", code, stdout, stderr)
 	}

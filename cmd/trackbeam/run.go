@@ -17,12 +17,12 @@ func runFlags(c *pipeline.Config) *options {
 	o.ruleFlags(c)
 	f := o.outputFlags(&c.Output, &c.Format, &c.Overwrite)
 	f.BoolVar(&c.Fixes, "fixes", false, "also write every kept or filled fix, with its step")
-	f.BoolVar(&c.Stops, "stops", false, "also write the stops, and add stopped_seconds and moving_speed to the matrix")
+	f.BoolVar(&c.Stops, "stops", false, "also write the stops, and add two columns on them to the matrix")
 	f.BoolVar(&c.Trips, "trips", false, "also write the trips between stops and gaps")
 	f.BoolVar(&c.HotSpots, "hotspots", false, "also write the traffic in each grid cell and hour of the day")
 	f.BoolVar(&c.Report, "report", c.Report, "write report.html")
 	f = o.clusterFlags(&c.Clusters, &c.Model)
-	f.Func("features", "the matrix columns to cluster on, by default total_km,average_speed,stuck_count (`A,B`)", appendNames(&c.Features))
+	f.Func("features", "what to cluster on (default total_km,average_speed,stuck_count) (`A,B`)", appendNames(&c.Features))
 	f = o.machineFlags(&c.Memory)
 	f.StringVar((*string)(&c.Stage), "stage", "", "do only one half of the job: matrix, or labels on the output of that (`STAGE`)")
 	return o
@@ -34,7 +34,7 @@ func (o *options) sourceFlags(c *pipeline.Config) {
 	f.BoolVar(&s.SkipBadFiles, "skip-bad-files", false, "leave out the files that cannot be read to their end, and list them")
 	f.Float64Var(&c.MaxBad, "max-bad", c.MaxBad, "the share of bad rows that fails the run; 1 never does (`SHARE`)")
 
-	f = o.group("Columns, by name or by number from 1")
+	f = o.group("Columns, by name or by number from 1", "id-column", "time-column", "lat-column", "lon-column", "city-column")
 	f.StringVar(&s.Columns.ID, "id-column", "", "the vehicle, or none for one id per file (`NAME`)")
 	f.StringVar(&s.Columns.Time, "time-column", "", "the time (`NAME`)")
 	f.StringVar(&s.Columns.Date, "date-column", "", "the date, if the time is only a clock (`NAME`)")
@@ -42,10 +42,10 @@ func (o *options) sourceFlags(c *pipeline.Config) {
 	f.StringVar(&s.Columns.Lon, "lon-column", "", "the longitude (`NAME`)")
 	f.StringVar(&s.Columns.City, "city-column", "", "the city, or none (`NAME`)")
 
-	f = o.group("Times and places")
+	f = o.group("Times and places", "timezone", "time-format")
 	f.StringVar(&s.TimeFormat, "time-format", "", "s, ms, us, ns, serial, or a pattern such as '%d/%m/%Y %H:%M' (`FORMAT`)")
 	f.StringVar(&s.DateOrder, "date-order", "", "dmy, mdy or ymd, if the dates do not show it (`ORDER`)")
-	f.Func("timezone", "the zone of times without an offset, by default UTC, or a list of CITY=ZONE (`ZONE`)", func(zones string) error {
+	f.Func("timezone", "of times without an offset, or a list of CITY=ZONE (default UTC) (`ZONE`)", func(zones string) error {
 		s.Timezone = strings.TrimPrefix(s.Timezone+","+zones, ",")
 		return nil
 	})
@@ -66,16 +66,16 @@ func (o *options) sourceFlags(c *pipeline.Config) {
 }
 
 func (o *options) ruleFlags(c *pipeline.Config) {
-	f := o.group("Rules")
+	f := o.group("Rules", "max-speed", "max-gap", "stuck-within", "stationary-within")
 	f.Float64Var(&c.Tracks.MaxSpeed, "max-speed", c.Tracks.MaxSpeed, "a faster step is a spike or a teleport (`KM/H`)")
 	f.DurationVar(&c.Tracks.MaxGap, "max-gap", c.Tracks.MaxGap, "a longer step is a gap (`DURATION`)")
 	f.Float64Var(&c.Tracks.StuckWithin, "stuck-within", c.Tracks.StuckWithin, "a step of at most this length is stuck (`METRES`)")
 	f.Float64Var(&c.StationaryWithin, "stationary-within", c.StationaryWithin, "a track that fits a box with this diagonal is parked (`METRES`)")
 	f.Float64Var(&c.Tracks.StopRadius, "stop-radius", c.Tracks.StopRadius, "a vehicle that stays within this distance has stopped (`METRES`)")
-	f.DurationVar(&c.Tracks.StopDuration, "stop-duration", c.Tracks.StopDuration, "if it does so for this long (`DURATION`)")
+	f.DurationVar(&c.Tracks.StopDuration, "stop-duration", c.Tracks.StopDuration, "the least time within --stop-radius that makes a stop (`DURATION`)")
 	f.IntVar(&c.Tracks.GeohashLength, "geohash-length", c.Tracks.GeohashLength, "of the cells of hot spots: 6 is about 1 km, and 7 about 150 m (`N`)")
 	f.Float64Var(&c.KmWeight, "km-weight", c.KmWeight, "what a kilometre adds to the score (`POINTS`)")
-	f.Float64Var(&c.StuckWeight, "stuck-weight", c.StuckWeight, "what a stuck step takes from it (`POINTS`)")
+	f.Float64Var(&c.StuckWeight, "stuck-weight", c.StuckWeight, "what a stuck step takes from the score (`POINTS`)")
 }
 
 func run(ctx context.Context, args []string) error {

@@ -34,6 +34,7 @@ func main() {
 	flag.BoolVar(&nats.StopAtEnd, "stop-at-end", false, "stop once all of that stream is read")
 	flag.StringVar(&config.Model, "model", "", "a model.json by which to label")
 	flag.StringVar(&config.Output, "output", "", "a folder for the windows")
+	flag.StringVar((*string)(&config.Format), "format", string(config.Format), "parquet, csv or jsonl")
 	flag.DurationVar(&config.Timing.Window, "window", config.Timing.Window, "the length of a window")
 	flag.DurationVar(&config.Timing.Lateness, "lateness", config.Timing.Lateness, "how long a window stays open after its end")
 	flag.Parse()

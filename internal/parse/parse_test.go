@@ -195,3 +195,19 @@ func FuzzDegrees(f *testing.F) {
 		}
 	})
 }
+
+func TestLongDecimalsRoundAsStrconvDoes(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	for range 200_000 {
+		digits := strconv.FormatUint(rng.Uint64()>>rng.IntN(64), 10)
+		if rng.IntN(2) == 0 { // at or next to a tie
+			digits = strconv.FormatUint((1<<53+rng.Uint64N(1<<53)|1)*[]uint64{1, 5, 25, 125}[rng.IntN(4)]+rng.Uint64N(2), 10)
+		}
+		point := rng.IntN(len(digits) + 1)
+		cell := []string{"", "-", "0"}[rng.IntN(3)] + digits[:point] + "." + digits[point:]
+		want, _ := strconv.ParseFloat(cell, 64)
+		if got, ok := Number([]byte(cell)); !ok || math.Float64bits(got) != math.Float64bits(want) {
+			t.Fatalf("%s gives %v, want %v", cell, got, want)
+		}
+	}
+}

@@ -3,9 +3,13 @@ package series
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/trackbeam/trackbeam/internal/sphere"
+	"github.com/trackbeam/trackbeam/internal/spill"
 )
 
 type number int16
@@ -102,5 +106,57 @@ func TestCellsHoldEveryRowOnceAndInOrder(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestPointsComeBackWhetherOrNotTheyPack(t *testing.T) {
+	type fix struct {
+		Time int64
+		sphere.Point
+		Tag string
+	}
+	for name, spoil := range map[string]func(*fix){
+		"packed":        nil,
+		"more decimals": func(f *fix) { f.Lon = math.Pi },
+		"years later":   func(f *fix) { f.Time = 1 << 50 },
+	} {
+		t.Run(name, func(t *testing.T) {
+			const rows = 5000
+			rng, area := rand.New(rand.NewPCG(1, 1)), spill.New(1, t.TempDir())
+			defer area.Close(true)
+			var b Builder[sphere.Point]
+			var want, got []fix
+			for i := range rows {
+				f := fix{rng.Int64N(rows/3) - 500, sphere.Point{Lat: []float64{-1.5, 2.0000001, math.NaN()}[rng.IntN(3)], Lon: 3}, fmt.Sprint(rng.IntN(3))}
+				if i == rows/2 && spoil != nil {
+					spoil(&f)
+				}
+				b.Add(b.Key([]byte("k")), Row[sphere.Point]{f.Time, b.Tag(f.Tag), f.Point})
+				want = append(want, f)
+			}
+			slices.SortFunc(want, func(a, b fix) int {
+				return cmp.Or(cmp.Compare(a.Time, b.Time), a.Compare(b.Point), cmp.Compare(a.Tag, b.Tag))
+			})
+			block, err := BuildWithin(area, &b)
+			if err != nil || (len(block.rows.Packed) > 0) != (spoil == nil) {
+				t.Fatalf("%d rows are packed: %v", len(block.rows.Packed), err)
+			}
+			pieces, _ := NewPlan(block.Sample(1), Sizes{1, 100, rows}).Cut(block, nil)
+			cells := Gather(pieces)
+			slices.SortFunc(cells, func(a, b *Contents[sphere.Point]) int { return a.Index - b.Index })
+			keep := func(track Track[sphere.Point]) bool {
+				for _, row := range track.Rows {
+					got = append(got, fix{row.Time, row.Value, track.Tags[row.Tag]})
+				}
+				return true
+			}
+			for _, cell := range cells {
+				tracks, _ := new(Merger[sphere.Point]).Merge(cell)
+				tracks(keep)
+			}
+			if travel(t, block).Tracks(keep); fmt.Sprint(got) != fmt.Sprint(slices.Concat(want, want)) {
+				t.Error("the rows have changed, or are out of order")
+			}
+		})
 	}
 }

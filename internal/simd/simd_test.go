@@ -1,12 +1,14 @@
 package simd
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/trackbeam/trackbeam/internal/text"
 )
@@ -86,4 +88,150 @@ func TestArcsGiveTheSameBitsAsArc(t *testing.T) {
 			}
 		}
 	})
+}
+
+func randomFixes(rng *rand.Rand, n int, epoch int64) []Fix {
+	degrees := func() float64 {
+		if rng.IntN(20) == 0 {
+			return math.NaN()
+		}
+		places := math.Pow10(rng.IntN(8))
+		return math.Round((rng.Float64()*360-180)*places)/places + 0
+	}
+	fixes := make([]Fix, n)
+	for i := range fixes {
+		fixes[i] = Fix{epoch + rng.Int64N(1<<48) - 1<<47, rng.Uint32N(1 << TagBits), degrees(), degrees()}
+	}
+	return fixes
+}
+
+func TestPackLosesNothingOrSaysSo(t *testing.T) {
+	same := make([]uint32, 1<<TagBits)
+	for i := range same {
+		same[i] = uint32(i)
+	}
+	eachKernel(t, func(t *testing.T, k kernels, rng *rand.Rand) {
+		for n := 2; n < 2000; n++ {
+			epoch := rng.Int64()>>4 - 1<<58
+			fixes, packed, back := randomFixes(rng, 2+n%70, epoch), make([]Packed, 2+n%70), make([]Fix, 2+n%70)
+			cut := uint32(1 + rng.IntN(len(fixes)-1))
+			rest := uint32(len(fixes)) - cut
+			ok := k.pack(packed, fixes, epoch)
+			k.unpack(back, packed, []Move{{rest, cut}, {0, rest}}, epoch, same)
+			if want := slices.Concat(fixes[cut:], fixes[:cut]); !ok || fmt.Sprint(back) != fmt.Sprint(want) {
+				t.Fatalf("%v came back as %v (%v)", want, back, ok)
+			}
+			f := &fixes[rng.IntN(len(fixes))]
+			odd := []float64{1e-8, math.Pi, math.Copysign(0, -1), math.Inf(1), 215, -214.7483648, 1e300, math.Nextafter(25, 26)}[n/5%8]
+			[]func(){func() { f.Lat = odd }, func() { f.Lon = odd }, func() { f.Tag = 1 << TagBits }, func() { f.Time = epoch + 1<<47 }, func() { f.Time = epoch - 1<<47 - 1 }}[n%5]()
+			if k.pack(packed, fixes, epoch) {
+				t.Fatalf("%v was packed", *f)
+			}
+		}
+	})
+}
+
+func TestBits(t *testing.T) {
+	eachKernel(t, func(t *testing.T, k kernels, rng *rand.Rand) {
+		data := make([]byte, 1000)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+		for n := range 5000 {
+			width, got := uint(n%33), make([]uint32, rng.IntN(100))
+			first := width * rng.UintN(20)
+			largest, want := k.bits(got, data, first, width, 1), []uint32{0}
+			for i := range got {
+				var number uint32
+				for b := range width {
+					at := first + uint(i)*width + b
+					number |= uint32(data[at/8]>>(at%8)&1) << b
+				}
+				if want = append(want, number); got[i] != number+1 {
+					t.Fatalf("number %d of width %d is %d, want 1 + %d", i, width, got[i], number)
+				}
+			}
+			if largest != slices.Max(want) {
+				t.Fatalf("the largest of %v is not %d", want, largest)
+			}
+		}
+	})
+}
+
+func TestScans(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for n := range 5000 {
+		x, times, lengths := make([]float64, 1+n%50), make([]int64, 2+n%50), make([]int64, 1+n%50)
+		for i := range x {
+			x[i], times[i+1] = rng.NormFloat64(), times[i]+rng.Int64N(1001)
+			lengths[i] = 7 * (times[i+1] - times[i])
+		}
+		if least, greatest := Range(x); least != slices.Min(x) || greatest != slices.Max(x) {
+			t.Fatalf("the range of %v is not %v to %v", x, least, greatest)
+		}
+		odd := rng.IntN(len(x) + 1)
+		if odd < len(x) {
+			if x[odd] = math.NaN(); n%2 == 0 {
+				lengths[odd]++
+			} else {
+				times[odd+1] = times[odd] + 1001
+			}
+		}
+		if nan, usual := FirstNaN(x), UsualSteps(times, lengths, 7, 1000); nan != odd || usual != odd {
+			t.Fatalf("the first odd one is at %d, not %d or %d", odd, nan, usual)
+		}
+	}
+}
+
+// A shortcut must stop within the four items that hold the first unusual one.
+func TestShortcuts(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for round := range 3000 {
+		const n = 40
+		fixes, odd := make([]Fix, 1+n), rng.IntN(n+1)
+		c := Columns{make([]int32, n), make([]int64, n), make([]float64, n), make([]float64, n), make([]uint32, n)}
+		for i := range fixes {
+			fixes[i] = Fix{int64(i), rng.Uint32(), rng.Float64()*180 - 90, rng.Float64()*360 - 180}
+		}
+		want := 0
+		if accelerate {
+			want = odd &^ 3
+		}
+		check := func(name string, took int, right func(i int) bool) {
+			for i := range took {
+				if !right(i) {
+					t.Fatalf("%s: item %d is wrong", name, i)
+				}
+			}
+			if took != want {
+				t.Fatalf("%s took %d, with an odd one at %d in round %d", name, took, odd, round)
+			}
+		}
+
+		spoilt := append(slices.Clone(fixes), Fix{})
+		f := &spoilt[1+odd]
+		[]func(){func() { f.Time-- }, func() { f.Lat = math.NaN() }, func() { f.Lon = math.NaN() }}[round%3]()
+		check("Transpose", Transpose(spoilt[:1+n], 1, &c, 0), func(i int) bool {
+			return fixes[c.Rows[i]] == Fix{c.Times[i], c.Tags[i], c.Lats[i], c.Lons[i]} && int(c.Rows[i]) == 1+i
+		})
+
+		times, lats, lons, out := make([]int64, 1+n), make([]float64, 1+n), make([]float64, 1+n), make([]Fix, n)
+		for i, f := range fixes {
+			times[i], lats[i], lons[i] = f.Time, f.Lat, f.Lon
+		}
+		[]func(){func() { times[odd] = -1 }, func() { lats[odd] = -90.1 }, func() { lons[odd] = 180.1 }, func() { lats[odd] = 0 }, func() { lons[odd] = math.NaN() }}[round%5]()
+		check("Plausible", Plausible(times[:n], lats, lons, -1, out), func(i int) bool { return out[i] == Fix{times[i], 0, lats[i], lons[i]} })
+
+		var cells text.Cells
+		for i := range 1 + n {
+			times[i] = rng.Int64N(86400)
+			cell := time.Unix(times[i], 0).UTC().Format(time.RFC3339)
+			if i == odd {
+				cell = "1970-01-0" + []string{"2T00:00:00Z", "1T24:00:00Z", "1T00:60:00Z", "1T00:00:60Z", "1T00:0a:00Z", "1T00;00:00Z", "1T00:00:00z", "1T00:00:00Z "}[round%8]
+			}
+			cells.Spans = append(cells.Spans, text.Span{Lo: uint32(len(cells.Buf)), Hi: uint32(len(cells.Buf) + len(cell))})
+			cells.Buf = slices.Grow(append(cells.Buf, cell...), text.Padding)
+		}
+		model := cells.Spans[(odd+1)%n]
+		cells.Spans = cells.Spans[:n]
+		check("Clocks", Clocks(cells, model, 11, 5, c.Times), func(i int) bool { return c.Times[i] == 5+times[i]*1e6 })
+	}
 }

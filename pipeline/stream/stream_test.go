@@ -18,7 +18,6 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/options/jobopts"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/testing/teststream"
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -27,6 +26,7 @@ import (
 	"github.com/trackbeam/trackbeam/pipeline/stream"
 	"github.com/trackbeam/trackbeam/pipeline/stream/natsfeed"
 	"github.com/trackbeam/trackbeam/testing/beamtest"
+	"github.com/trackbeam/trackbeam/testing/natstest"
 	"github.com/trackbeam/trackbeam/testing/oracle"
 	"github.com/trackbeam/trackbeam/testing/tracktest"
 	"github.com/trackbeam/trackbeam/transforms/geo"
@@ -78,31 +78,8 @@ func replay(p *beamtest.Pipeline, fixes []geo.Fix, atOnce int) beam.PCollection 
 }
 
 func serve(t testing.TB) (natsfeed.Params, func(messages ...[]byte)) {
-	t.Helper()
-	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true})
-	if err != nil {
-		t.Fatal(err)
-	}
-	s.Start()
-	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
-	s.ReadyForConnections(time.Minute)
-	conn, err := nats.Connect(s.ClientURL())
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(conn.Close)
-	js, _ := jetstream.New(conn)
-	if _, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "fixes", Storage: jetstream.MemoryStorage}); err != nil {
-		t.Fatal(err)
-	}
-	return natsfeed.Params{URL: s.ClientURL(), Stream: "fixes", StopAtEnd: true}, func(messages ...[]byte) {
-		for _, m := range messages {
-			if _, err := js.PublishAsync("fixes", m, jetstream.WithStallWait(time.Minute)); err != nil {
-				t.Fatal(err)
-			}
-		}
-		<-js.PublishAsyncComplete()
-	}
+	url, publish := natstest.Serve(t, "fixes")
+	return natsfeed.Params{URL: url, Stream: "fixes", StopAtEnd: true}, publish
 }
 
 func encodeAll(fixes []geo.Fix) (messages [][]byte) {

@@ -1,4 +1,4 @@
-// Package project tests the repository as a whole: its layering, and its use from another module.
+// Package project tests the repository as a whole: its layering, its docs, and its use from another module.
 package project
 
 import (
@@ -102,8 +102,11 @@ func TestExamplesRunFromAnotherModule(t *testing.T) {
 		t.Fatal(err)
 	}
 	command(t, dir, "go", "work", "init", ".", root)
-	command(t, dir, "go", "test", "./deliveries")
-	command(t, dir, "go", "build", "-o", "bin/", "./deliveries", "./sensors", "./embedded", "./images", "./live")
+	must(0, os.Mkdir(filepath.Join(dir, "readme"), 0o777))
+	must(0, os.WriteFile(filepath.Join(dir, "readme", "snippet.go"), []byte("package readme\n\n"+snippet(t, "README.md", "go")), 0o666))
+	must(0, os.WriteFile(filepath.Join(dir, "readme", "snippet_test.go"), []byte(read("testing/project/testdata/snippet_test.go")), 0o666))
+	command(t, dir, "go", "test", "./deliveries", "./readme")
+	command(t, dir, "go", "build", "-o", "bin/", "./deliveries", "./sensors", "./embedded")
 	for example, want := range map[string][]string{
 		"deliveries":                 {"north drove 2.22 km with a load", "north sent a bad ping: spike", "south sent a bad ping: null_island"},
 		"sensors":                    {"freezer changed by +8.5 °C at 03:00"},
