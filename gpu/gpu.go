@@ -54,6 +54,8 @@ type Backend interface {
 // A Device is a GPU that has been opened.
 type Device interface {
 	lloyd.Device
+	// Name identifies the GPU in summaries.
+	Name() string
 	Close()
 }
 

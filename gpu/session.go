@@ -64,9 +64,6 @@ func (s *Session) giveUp(cause error) {
 	}
 }
 
-// Name returns the kind of device that was asked for.
-func (s *Session) Name() string { return string(s.kind) }
-
 // Usage returns what the session has used so far.
 func (s *Session) Usage() Usage {
 	s.mu.Lock()

@@ -3,7 +3,6 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
 	"github.com/trackbeam/trackbeam/internal/fault"
+	"github.com/trackbeam/trackbeam/internal/outdir"
 	"github.com/trackbeam/trackbeam/internal/track"
 	"github.com/trackbeam/trackbeam/internal/wire"
 	"github.com/trackbeam/trackbeam/pipeline/internal/result"
@@ -68,7 +68,7 @@ func (fn *auditFn) ProcessElement(ctx context.Context, _ []byte, census *fixio.C
 	if err := cmp.Or(result.Whole("chunks left unread", census.Unread, 0), result.Whole("rows accounted for", rows.Kept+rows.Filled+rows.TotalRejected(), rows.Read)); err != nil {
 		return nil, err
 	}
-	tables := map[string]int64{"stops": t.Stops, "trips": t.Trips, "hotspots": t.HotSpots}
+	tables := map[string]int64{outdir.Stops: t.Stops, outdir.Trips: t.Trips, outdir.HotSpots: t.HotSpots}
 	maps.DeleteFunc(tables, func(name string, _ int64) bool { return !slices.Contains(fn.Tables, name) })
 	return &account{rows, t.IDs, t.Teleports, t.Km(), doubts(census), census.Skipped, tables, time.Now()}, fault.Report(ctx, cmp.Or(fn.checkFiles(census), fn.checkTracks(rows, t)))
 }
@@ -114,7 +114,7 @@ func (fn *auditFn) checkTracks(rows Rows, t *geo.Tally) error {
 		return fmt.Errorf("%d of %d rows move faster than %v km/h, such as %q at %s, at %.0f km/h: raise --max-speed if that is real, or check that %s tells vehicles apart and that %q (--time-column) is in the right unit (--time-format)%s",
 			fast, rows.Read, fn.MaxSpeed, e.ID, when(e), e.Km*3600/e.Seconds, id, fn.Columns.Time, override)
 	case rows.Read == 0:
-		return errors.New("the input has no rows; check --input")
+		return fault.ErrNoRows
 	case t.Kept == 0:
 		return fmt.Errorf("none of the %d rows was kept (%s): check that the positions are in %q (--lat-column) and %q (--lon-column)",
 			rows.Read, rows.rejections(), fn.Columns.Lat, fn.Columns.Lon)

@@ -86,7 +86,7 @@ func checkFeatures(features []string) error {
 
 // extras returns the parts of the result that not every run writes.
 func (c *Config) extras() (names []string) {
-	for name, wanted := range map[string]bool{"stops": c.Stops, "trips": c.Trips, "hotspots": c.HotSpots, outdir.Report: c.Report && c.Stage != MatrixStage} {
+	for name, wanted := range map[string]bool{outdir.Stops: c.Stops, outdir.Trips: c.Trips, outdir.HotSpots: c.HotSpots, outdir.Report: c.Report && c.Stage != MatrixStage} {
 		if wanted || c.Stage == LabelStage && name != outdir.Report {
 			names = append(names, name)
 		}
@@ -96,8 +96,9 @@ func (c *Config) extras() (names []string) {
 
 func (c *Config) clusterParams() kmeans.Params {
 	p := c.Clusters
-	if p.Features, p.Skip, p.OrderBy = c.features(), skipField.Name, ""; speedFeature(p.Features) >= 0 {
-		p.OrderBy = p.Features[speedFeature(p.Features)]
+	p.Features, p.Skip, p.OrderBy = c.features(), skipField.Name, ""
+	if speed := speedFeature(p.Features); speed >= 0 {
+		p.OrderBy = p.Features[speed]
 	}
 	return p
 }
@@ -130,7 +131,7 @@ func (c *Config) emptyModel() *kmeans.Model {
 	return &kmeans.Model{FormatVersion: kmeans.FormatVersion, Features: c.features(), Scaling: kmeans.Scaling{Mean: zeros, Deviation: zeros}}
 }
 
-// savedModel returns nil if the job is to fit its own.
+// savedModel returns nil if the job is to fit its own. Otherwise it sets Features to the model's.
 func (c *Config) savedModel(ctx context.Context) (*kmeans.Model, error) {
 	if c.Stage == MatrixStage {
 		return c.emptyModel(), nil

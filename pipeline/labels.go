@@ -2,14 +2,14 @@ package pipeline
 
 import (
 	"cmp"
-	"math"
+	"context"
+	"fmt"
 	"slices"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
 	"github.com/trackbeam/trackbeam/internal/tally"
 	"github.com/trackbeam/trackbeam/internal/wire"
-	"github.com/trackbeam/trackbeam/pipeline/internal/report"
 	"github.com/trackbeam/trackbeam/pipeline/internal/result"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/combine"
@@ -41,24 +41,25 @@ func speedFeature(features []string) int {
 	return slices.Index(features, "average_speed")
 }
 
-// name labels the clusters of a fit. Where no feature is a speed, it first numbers them by their rows' mean speed.
-func name(s beam.Scope, assigned, fitted beam.PCollection, features []string) (renumbered, model beam.PCollection) {
+// rankClusters labels the clusters of a fit. Where no feature is a speed, it first numbers them by their rows' mean speed.
+func rankClusters(s beam.Scope, assigned, fitted beam.PCollection, features []string) (renumbered, model beam.PCollection) {
 	s = s.Scope("NameClusters")
 	if speedFeature(features) >= 0 {
 		return assigned, beam.ParDo(s, nameClusters, fitted)
 	}
 	sums := beam.SideInput{Input: combine.Globally(s, &addMembersFn{}, beam.ParDo(s, countMembers, assigned), combine.Auto())}
-	return beam.ParDo(s, renumber, result.Within(s, assigned, "cluster"), sums), beam.ParDo(s, nameByMembers, beam.Impulse(s), beam.SideInput{Input: fitted}, sums)
+	return beam.ParDo(s, renumber, result.Within(s, assigned, kmeans.ClusterColumn), sums), beam.ParDo(s, nameByMembers, beam.Impulse(s), beam.SideInput{Input: fitted}, sums)
 }
 
 // labelsFor calls a cluster congested or efficient only if its speed stands apart from its neighbour's.
 func labelsFor(speeds []float64) []string {
+	const apart = 0.9
 	k := len(speeds)
 	labels := slices.Repeat([]string{Normal}, k)
-	if k > 1 && speeds[0] < 0.9*speeds[1] {
+	if k > 1 && speeds[0] < apart*speeds[1] {
 		labels[0] = Congested
 	}
-	if k > 1 && speeds[k-2] < 0.9*speeds[k-1] {
+	if k > 1 && speeds[k-2] < apart*speeds[k-1] {
 		labels[k-1] = Efficient
 	}
 	return labels
@@ -87,7 +88,7 @@ func nameByMembers(_ []byte, fitted *kmeans.Model, sums *members) *kmeans.Model 
 }
 
 func renumber(b *columnar.Batch, sums *members) *columnar.Batch {
-	order, clusters := sums.bySpeed(len(sums.Groups)-firstCluster), *b.Column("cluster")
+	order, clusters := sums.bySpeed(len(sums.Groups)-firstCluster), *b.Column(kmeans.ClusterColumn)
 	places := make([]int64, len(order))
 	for place, old := range order {
 		places[old] = int64(place)
@@ -101,78 +102,9 @@ func renumber(b *columnar.Batch, sums *members) *columnar.Batch {
 	return b.With(clusters)
 }
 
-// members adds up the rows of the matrix: those without a label, the stationary ones, and then each cluster's.
-type members struct{ Groups []report.Totals }
-
-const (
-	unlabelled = iota
-	stationaryLabel
-	firstCluster
-)
-
-func (m *members) Add(o *members) {
-	for i := range o.Groups {
-		m.group(i).Add(&o.Groups[i])
-	}
-}
-
-func (m *members) group(i int) *report.Totals {
-	if i >= len(m.Groups) {
-		m.Groups = append(m.Groups, make([]report.Totals, i+1-len(m.Groups))...)
-	}
-	return &m.Groups[i]
-}
-
-// of is group for those who must not change the members.
-func (m *members) of(i int) *report.Totals {
-	if i >= len(m.Groups) {
-		return new(report.Totals)
-	}
-	return &m.Groups[i]
-}
-
-// speed returns the mean of a cluster's average speeds, or infinity if it has no rows.
-func (m *members) speed(cluster int) float64 {
-	if t := m.of(firstCluster + cluster); t.Rows > 0 {
-		return t.Mean(t.SpeedSum) / 1000
-	}
-	return math.Inf(1)
-}
-
-func (m *members) bySpeed(k int) (clusters []int) {
-	for i := range k {
-		clusters = append(clusters, i)
-	}
-	slices.SortStableFunc(clusters, func(a, b int) int { return cmp.Compare(m.speed(a), m.speed(b)) })
-	return clusters
-}
-
-// groupsOf returns the group of each row.
-func groupsOf(b *columnar.Batch) []uint32 {
-	groups, clusters := make([]uint32, b.Len()), b.Column("cluster")
-	for i, stationary := range b.Column(stationaryField.Name).Bools {
-		if stationary {
-			groups[i] = stationaryLabel
-		} else if !clusters.IsNull(i) {
-			groups[i] = firstCluster + uint32(clusters.Ints[i])
-		}
-	}
-	return groups
-}
-
-func countMembers(b *columnar.Batch) *members { return countGroups(b, groupsOf(b)) }
-
-func countGroups(b *columnar.Batch, groups []uint32) *members {
-	sums, matrix := new(members), report.MatrixOf(b)
-	for i, group := range groups {
-		matrix.AddTo(sums.group(int(group)), i)
-	}
-	return sums
-}
-
 func label(s beam.Scope, assigned, model beam.PCollection) (matrix, counts beam.PCollection) {
 	s = s.Scope("Label")
-	matrix, counts = beam.ParDo2(s, labelRows, result.Within(s, assigned, "cluster"), beam.SideInput{Input: model})
+	matrix, counts = beam.ParDo2(s, labelRows, result.Within(s, assigned, kmeans.ClusterColumn), beam.SideInput{Input: model})
 	return matrix, combine.Globally(s, &addMembersFn{}, counts, combine.Auto())
 }
 
@@ -195,4 +127,23 @@ func labelGroups(b *columnar.Batch, groups []uint32, model *kmeans.Model) *colum
 		labels.Nulls[i] = group == unlabelled
 	}
 	return b.With(labels)
+}
+
+// Label turns batches of geo.TotalsSchema, in any windows, into those of MatrixSchema. It scores them as c says and
+// labels them by the saved c.Model. Without one, no row has a cluster, and the only label is Stationary.
+func Label(ctx context.Context, s beam.Scope, totals beam.PCollection, c Config) (beam.PCollection, error) {
+	model, err := c.savedModel(ctx)
+	if err = cmp.Or(err, c.validateScore()); err != nil {
+		return beam.PCollection{}, err
+	}
+	for _, feature := range c.features() {
+		if !slices.Contains(totalsFeatures, feature) {
+			return beam.PCollection{}, fmt.Errorf("cannot label by %s: it needs stops, which totals lack", feature)
+		}
+	}
+	s = s.Scope("trackbeam.Label")
+	saved := beam.Create(s, cmp.Or(model, c.emptyModel()))
+	scored := beam.ParDo(s, &scoreFn{c.KmWeight, c.StuckWeight, c.StationaryWithin}, totals)
+	labelled := beam.ParDo(s, withLabels, kmeans.Assign(s, scored, saved, c.clusterParams()), beam.SideInput{Input: saved})
+	return beam.ParDo(s, &selectFn{MatrixSchema()}, labelled), nil
 }

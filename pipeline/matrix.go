@@ -8,6 +8,7 @@ import (
 	"github.com/trackbeam/trackbeam/pipeline/internal/result"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/geo"
+	"github.com/trackbeam/trackbeam/transforms/kmeans"
 )
 
 var (
@@ -21,7 +22,7 @@ var (
 // stopped_seconds and moving_speed follow.
 func MatrixSchema() columnar.Schema {
 	totals := slices.DeleteFunc(geo.TotalsSchema(), func(f columnar.Field) bool { return f.Name == "extent_m" })
-	return append(totals, scoreField, columnar.Field{Name: "cluster", Kind: columnar.Int64, Nullable: true}, labelField)
+	return append(totals, scoreField, columnar.Field{Name: kmeans.ClusterColumn, Kind: columnar.Int64, Nullable: true}, labelField)
 }
 
 func (c *Config) matrixSchema() columnar.Schema {

@@ -35,23 +35,33 @@ type Job struct {
 // New validates the configuration, inspects the input and checks that the output folder is free.
 func New(ctx context.Context, c Config) (*Job, error) {
 	j := &Job{config: c, started: time.Now()}
-	err := c.Validate()
-	if err == nil {
-		j.model, err = j.config.savedModel(ctx)
+	if err := c.Validate(); err != nil {
+		return nil, err
 	}
-	if err == nil && c.Output != "" {
-		c.Source.Exclude = c.Output
-		j.output, err = outdir.Prepare(ctx, c.Output, c.Overwrite, c.extras()...)
-	}
-	if err == nil && c.Stage == LabelStage {
-		j.first, err = openFirstStage(ctx, &j.config)
-	} else if err == nil {
-		j.Source, err = fixio.Inspect(ctx, c.Source)
-	}
-	if err != nil {
+	if err := j.open(ctx); err != nil {
 		return nil, err
 	}
 	return j, nil
+}
+
+// open finds the model, the output folder and the input, and completes the configuration with what they say.
+func (j *Job) open(ctx context.Context) (err error) {
+	c := &j.config
+	if j.model, err = c.savedModel(ctx); err != nil {
+		return err
+	}
+	if c.Output != "" {
+		c.Source.Exclude = c.Output
+		if j.output, err = outdir.Prepare(ctx, c.Output, c.Overwrite, c.extras()...); err != nil {
+			return err
+		}
+	}
+	if c.Stage == LabelStage {
+		j.first, err = openFirstStage(ctx, c)
+	} else {
+		j.Source, err = fixio.Inspect(ctx, c.Source)
+	}
+	return err
 }
 
 // ID returns what the job's summary will have as its Run. It is empty without Config.Output.
@@ -68,61 +78,78 @@ type Outputs struct {
 }
 
 // Expand adds the job to a pipeline as one composite transform.
-func (j *Job) Expand(s beam.Scope) (out Outputs) {
+func (j *Job) Expand(s beam.Scope) Outputs {
 	s = s.Scope("trackbeam")
-	params := j.config.clusterParams()
-	var account, digest beam.PCollection
+	var m measured
 	if j.first != nil {
-		out.Matrix, account, digest = j.first.read(s)
-		params.MostRows = j.first.summary.MatrixRows
+		m = j.first.read(s)
 	} else {
-		out, account, digest = j.measure(s)
-		params.MostRows = j.Source.MostRows()
+		m = j.measure(s)
 	}
 
-	// Rule 7 fits one model to the whole matrix, and labels each row.
-	clusters := kmeans.Cluster(s, out.Matrix, j.model, params)
-	if out.Matrix, out.Model = clusters.Assigned, clusters.Model; j.model == nil {
-		out.Matrix, out.Model = name(s, out.Matrix, out.Model, params.Features)
+	// Rule 7 fits one model to the whole matrix, ranks its clusters by speed, and labels each row.
+	params := j.config.clusterParams()
+	params.MostRows = m.mostRows
+	clusters := kmeans.Cluster(s, m.scored, j.model, params)
+	assigned, model := clusters.Assigned, clusters.Model
+	if j.model == nil {
+		assigned, model = rankClusters(s, assigned, model, params.Features)
 	}
-	var members beam.PCollection
-	out.Matrix, members = label(s, out.Matrix, out.Model)
-	out.Summary = j.publish(s, out, account, members, clusters.Usage, digest)
-	out.Matrix = beam.ParDo(s, &selectFn{j.config.matrixSchema()}, out.Matrix)
+	labelled, members := label(s, assigned, model)
+
+	out := m.tables
+	out.Matrix, out.Model = beam.ParDo(s, &selectFn{j.config.matrixSchema()}, labelled), model
+	out.Summary = j.publish(s, m, labelled, model, members, clusters.Usage)
 	return out
 }
 
-// measure returns the tables, with a matrix that has no clusters yet, the account of all rows, and digests for the report.
-func (j *Job) measure(s beam.Scope) (out Outputs, account, digest beam.PCollection) {
-	c, rules := &j.config, j.config.Tracks
-	want := geo.Tables{Fixes: c.Fixes, Stops: c.Stops, Trips: c.Trips, HotSpots: c.HotSpots, Movement: true, SketchOneIn: j.sketchOneIn()}
-	cities, zone := j.Source.Timezones()
-	want.CityZones, rules.Timezone = cities, cmp.Or(rules.Timezone, zone)
+// measured is what rules 1 to 6 make of the input.
+type measured struct {
+	scored   beam.PCollection // the matrix, without clusters
+	mostRows int64            // that it can have
+	tables   Outputs          // the others
+	account  beam.PCollection // of all rows
+	digest   beam.PCollection // for the report, if there is to be one
+}
 
-	// Rule 1 rejects bad rows. Rules 2 to 6 order each id's fixes, clean them and add up their steps.
+func (j *Job) measure(s beam.Scope) measured {
+	c := &j.config
+
+	// Rule 1 rejects bad rows.
 	fixes := fixio.Read(s, j.Source)
-	tracks := geo.Analyze(s, fixes.Blocks, rules, want, slices.Concat([]lag.Option{j.Source.Shuffle()}, c.Shuffle)...)
-	account = audit(s, j.Source, fixes.Census, tracks.Tally, c)
 
+	// Rules 2 to 6 order each id's fixes, drop spikes, measure steps, fill blanks, and add up by city and id.
+	rules, want := j.analysis()
+	tracks := geo.Analyze(s, fixes.Blocks, rules, want, slices.Concat([]lag.Option{j.Source.Shuffle()}, c.Shuffle)...)
+
+	// Every row is accounted for, and a misread file is never a result.
+	account := audit(s, j.Source, fixes.Census, tracks.Tally, c)
+
+	// A city is shown in its most frequent spelling.
 	spell := func(name string, table beam.PCollection) beam.PCollection {
 		return fixio.SpellCities(s.Scope(name), table, fixes.Census)
 	}
-	out = Outputs{
-		Matrix:   score(s, spell("Matrix", columnar.Rebatch(s, tracks.Totals, matrixBatches)), account, c),
+	scored := score(s, spell("Matrix", columnar.Rebatch(s, tracks.Totals, matrixBatches)), account, c)
+	tables := Outputs{
 		Rejected: beam.Flatten(s, fixes.Rejected, spell("Rejected", tracks.Rejected)),
 		Fixes:    spell("Fixes", tracks.Fixes),
 		HotSpots: tracks.HotSpots,
 	}
 	if c.Stops {
-		out.Stops = spell("Stops", tracks.Stops)
+		tables.Stops = spell("Stops", tracks.Stops)
 	}
 	if c.Trips {
-		out.Trips = spell("Trips", tracks.Trips)
+		tables.Trips = spell("Trips", tracks.Trips)
 	}
-	if want.SketchOneIn > 0 {
-		digest = beam.Flatten(s, beam.ParDo(s, digestSketch, tracks.Sketch), beam.ParDo(s, &digestFn{OfRejected: true}, out.Rejected))
-	}
-	return out, account, digest
+	return measured{scored, j.Source.MostRows(), tables, account, digestTracks(s, tracks.Sketch, tables.Rejected)}
+}
+
+// analysis returns the thresholds of the rules, and the tables that are wanted of them.
+func (j *Job) analysis() (geo.Params, geo.Tables) {
+	c, rules := &j.config, j.config.Tracks
+	cities, zone := j.Source.Timezones()
+	rules.Timezone = cmp.Or(rules.Timezone, zone)
+	return rules, geo.Tables{Fixes: c.Fixes, Stops: c.Stops, Trips: c.Trips, HotSpots: c.HotSpots, Movement: true, SketchOneIn: j.sketchOneIn(), CityZones: cities}
 }
 
 // matrixBatches are large enough to hide Beam's cost for each, and small enough that there is one for every core.

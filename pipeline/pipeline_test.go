@@ -57,7 +57,7 @@ func configFor(t *testing.T, fixes []geo.Fix) pipeline.Config {
 
 func run(ctx context.Context, runner string, c pipeline.Config) (*pipeline.Summary, error) {
 	beamtest.Init()
-	job, err := pipeline.New(t.Context(), c)
+	job, err := pipeline.New(ctx, c)
 	if err != nil {
 		return nil, err
 	}

@@ -50,6 +50,14 @@ func (j *Job) reportedRun() report.Run {
 	return run
 }
 
+// digestTracks returns nothing if no sketch was asked for.
+func digestTracks(s beam.Scope, sketch, rejected beam.PCollection) beam.PCollection {
+	if !sketch.IsValid() {
+		return beam.PCollection{}
+	}
+	return beam.Flatten(s, beam.ParDo(s, digestSketch, sketch), beam.ParDo(s, &digestFn{OfRejected: true}, rejected))
+}
+
 func digestSketch(s *geo.Sketch) *report.Digest { return &report.Digest{Sketch: *s} }
 
 // digestFn condenses a bundle of the matrix or of the rejected rows.

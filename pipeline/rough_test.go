@@ -3,6 +3,7 @@ package pipeline_test
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"fmt"
 	"io/fs"
 	"os"
@@ -37,7 +38,7 @@ func everything(folder string) string {
 		all = append(all, lines(folder, table)...)
 	}
 	page, _ := os.ReadFile(filepath.Join(folder, "report.html")) // which the cluster job has not
-	all, s := append(all, string(page)), must(pipeline.ReadSummary(t.Context(), folder))
+	all, s := append(all, string(page)), must(pipeline.ReadSummary(context.Background(), folder))
 	must(0, fs.WalkDir(os.DirFS(folder), ".", func(path string, entry fs.DirEntry, err error) error {
 		if !entry.IsDir() && path != "summary.json" && !slices.Contains(s.Files, path) {
 			all = append(all, "a stray file: "+path)

@@ -9,7 +9,6 @@ import (
 	"path"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
@@ -83,7 +82,7 @@ func (c *Config) matrixSettings() map[string]string {
 	return settings
 }
 
-// versions returns some files of a folder as they are now, with their paths within it.
+// versions returns some files of a folder, which are sorted, as they are now and with their paths within it.
 func versions(ctx context.Context, folder string, files []string) ([]store.Object, error) {
 	objects := make([]store.Object, len(files))
 	return objects, store.Each(folder, files, func(file string) error {
@@ -102,20 +101,41 @@ func openFirstStage(ctx context.Context, c *Config) (*firstStage, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	defaults := DefaultConfig()
-	for flag, value := range c.matrixSettings() {
-		if first := f.summary.Handover.Settings[flag]; value != first && value != defaults.matrixSettings()[flag] {
-			return nil, fmt.Errorf("%s is applied by --stage matrix, which had it as %s", flag, first)
-		}
+	if err := c.adopt(f.summary.Handover.Settings); err != nil {
+		return nil, err
 	}
-	settings := f.summary.Handover.Settings
-	c.Stops = settings["--stops"] == "true"
-	c.Tracks.StopRadius, _ = strconv.ParseFloat(settings["--stop-radius"], 64) // these two are only shown
-	c.Tracks.StopDuration, _ = time.ParseDuration(settings["--stop-duration"])
 	if err := json.Unmarshal(f.summary.Handover.Digest, &f.digest); err != nil {
 		return nil, fmt.Errorf("%s: %w", store.Join(f.folder, outdir.Summary), err)
 	}
-	var parts, columns, tables []string
+	parts, err := f.checkFiles(ctx, c.Format)
+	if err != nil {
+		return nil, err
+	}
+	var columns []string
+	for _, field := range append(MatrixSchema(), geo.MovementSchema()...) {
+		columns = append(columns, field.Name)
+	}
+	f.matrix, err = tableio.Inspect(ctx, tableio.SourceParams{Inputs: parts, Numbers: usualFeatures, Others: columns})
+	return f, err
+}
+
+// adopt takes on the first stage's settings, and refuses any that c has otherwise.
+func (c *Config) adopt(settings map[string]string) error {
+	defaults := DefaultConfig()
+	for flag, value := range c.matrixSettings() {
+		if first := settings[flag]; value != first && value != defaults.matrixSettings()[flag] {
+			return fmt.Errorf("%s is applied by --stage matrix, which had it as %s", flag, first)
+		}
+	}
+	c.Stops = settings["--stops"] == "true"
+	c.Tracks.StopRadius, _ = strconv.ParseFloat(settings["--stop-radius"], 64) // these two are only shown
+	c.Tracks.StopDuration, _ = time.ParseDuration(settings["--stop-duration"])
+	return nil
+}
+
+// checkFiles makes sure that the tables are as they were written. It returns the matrix's parts, and notes the others.
+func (f *firstStage) checkFiles(ctx context.Context, format tableio.Format) (parts []string, _ error) {
+	var tables []string
 	for _, file := range slices.Sorted(slices.Values(f.summary.Files)) {
 		if path.Dir(file) != "." {
 			tables = append(tables, file)
@@ -123,9 +143,9 @@ func openFirstStage(ctx context.Context, c *Config) (*firstStage, error) {
 		switch {
 		case !outdir.Owns(file):
 			return nil, fmt.Errorf("%s lists %q, which is no part of a result", store.Join(f.folder, outdir.Summary), file)
-		case strings.HasPrefix(file, "matrix/"):
+		case path.Dir(file) == outdir.Matrix:
 			parts = append(parts, store.Join(f.folder, file))
-		case path.Dir(file) != "." && path.Ext(file) != "."+string(c.Format):
+		case path.Dir(file) != "." && path.Ext(file) != "."+string(format):
 			return nil, fmt.Errorf("%s has its tables as %s; give both stages the same --format", f.folder, path.Ext(file))
 		}
 	}
@@ -136,23 +156,19 @@ func openFirstStage(ctx context.Context, c *Config) (*firstStage, error) {
 	for _, o := range objects {
 		if o.Size != f.summary.Handover.Sizes[o.Path] {
 			return nil, fmt.Errorf("%s has changed since --stage matrix wrote it", store.Join(f.folder, o.Path))
-		} else if path.Dir(o.Path) != "matrix" {
+		} else if path.Dir(o.Path) != outdir.Matrix {
 			f.others = append(f.others, o)
 		}
 	}
-	for _, field := range append(MatrixSchema(), geo.MovementSchema()...) {
-		columns = append(columns, field.Name)
-	}
-	f.matrix, err = tableio.Inspect(ctx, tableio.SourceParams{Inputs: parts, Numbers: usualFeatures, Others: columns})
-	return f, err
+	return parts, nil
 }
 
 // read returns the matrix as rule 6 leaves it, and the first stage's account of it.
-func (f *firstStage) read(s beam.Scope) (matrix, of, digest beam.PCollection) {
+func (f *firstStage) read(s beam.Scope) measured {
 	s = s.Scope("ReadMatrix")
-	matrix, _ = tableio.Read(s, f.matrix) // the summary checks the rows by their fixes
-	of = beam.Create(s, &account{Rows: f.summary.Rows, IDs: f.summary.IDs, TotalKm: f.summary.TotalKm, Teleports: f.summary.Teleports, Notes: f.summary.Notes, Skipped: f.summary.Skipped, Tables: f.summary.Tables})
-	return result.Within(s, beam.ParDo(s, unlabel, matrix)), of, beam.Create(s, &f.digest)
+	matrix, _ := tableio.Read(s, f.matrix) // the summary checks the rows by their fixes
+	of := beam.Create(s, &account{Rows: f.summary.Rows, IDs: f.summary.IDs, TotalKm: f.summary.TotalKm, Teleports: f.summary.Teleports, Notes: f.summary.Notes, Skipped: f.summary.Skipped, Tables: f.summary.Tables})
+	return measured{scored: result.Within(s, beam.ParDo(s, unlabel, matrix)), mostRows: f.summary.MatrixRows, account: of, digest: beam.Create(s, &f.digest)}
 }
 
 // copyTables stages the first stage's other tables, and fails if they have changed since it was opened.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/trackbeam/trackbeam/internal/outdir"
 	"github.com/trackbeam/trackbeam/internal/store"
 	"github.com/trackbeam/trackbeam/pipeline/cluster"
 	"github.com/trackbeam/trackbeam/transforms/kmeans"
@@ -81,7 +82,7 @@ func clusterTable(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	model, err := kmeans.ReadModel(ctx, store.Join(config.Output, "model.json"))
+	model, err := kmeans.ReadModel(ctx, store.Join(config.Output, outdir.Model))
 	if err != nil {
 		return err
 	}

@@ -240,3 +240,11 @@ func TestVersion(t *testing.T) {
 		t.Errorf("exit code %d, and %q", code, stdout)
 	}
 }
+
+func TestRunsUnderALimitOnMemoryThatIsOnlyReserved(t *testing.T) {
+	needsLinux(t)
+	t.Setenv("GOMAXPROCS", "2") // each thread's stack counts
+	if _, stderr, code := start(t, "sh", "-c", `ulimit -d 480000 && exec "$0" run --input "$1" --output "$2"`, os.Args[0], sample, t.TempDir()).wait(); code != 0 {
+		t.Errorf("exit %d with %.300s", code, stderr)
+	}
+}

@@ -29,9 +29,6 @@ type Device struct {
 	Kernel *simd.ScreenKernel // the fastest if nil
 }
 
-// Name returns "cpu".
-func (Device) Name() string { return "cpu" }
-
 type resident struct {
 	*lloyd.Space
 	kernel *simd.ScreenKernel

@@ -31,7 +31,8 @@ func Watch(ctx context.Context) (_ context.Context, first func() error) {
 	return context.WithValue(ctx, firstKey{}, kept), func() error { return *cmp.Or(kept.Load(), new(error)) }
 }
 
-// Report is Mark that also tells a launcher in the same process.
+// Report is Mark that also tells a launcher in the same process. It is for causes: an error that may only follow from
+// another takes Mark.
 func Report(ctx context.Context, err error) error {
 	if kept, ok := ctx.Value(firstKey{}).(*atomic.Pointer[error]); ok && err != nil {
 		kept.CompareAndSwap(nil, &err)
@@ -61,3 +62,9 @@ func Find(err error) error {
 	}
 	return err
 }
+
+// The mistakes that both jobs can meet.
+var (
+	ErrNoInput = errors.New("no input: name a file, a folder or a glob with --input")
+	ErrNoRows  = errors.New("the input has no rows; check --input")
+)

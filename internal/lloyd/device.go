@@ -86,8 +86,6 @@ func (p Points) Pieces(size int) (pieces []Piece) {
 
 // A Device does the arithmetic of K-Means. It may be used concurrently.
 type Device interface {
-	// Name identifies the device in summaries.
-	Name() string
 	// Load makes at least one point ready for any number of rounds. The caller changes neither argument until it has
 	// closed the result.
 	Load(Points, *Space) (Resident, error)

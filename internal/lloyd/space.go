@@ -15,8 +15,8 @@ type Space struct {
 	Zoom   float64 // scales a distance to the screen's units
 }
 
-// SpaceAround returns a space for finding the nearest of the given centroids.
-func SpaceAround(centroids, factor []float64) *Space {
+// spaceAround returns a space for finding the nearest of the given centroids.
+func spaceAround(centroids, factor []float64) *Space {
 	s, k := &Space{Factor: factor, Origin: make([]float64, len(factor))}, len(centroids)/len(factor)
 	values := make([]float64, k)
 	for d := range s.Origin {
@@ -127,5 +127,5 @@ func SpaceOfModel(centroids, deviations []float64) *Space {
 	for d, deviation := range deviations {
 		factors[d] = Factor(deviation)
 	}
-	return SpaceAround(centroids, factors)
+	return spaceAround(centroids, factors)
 }

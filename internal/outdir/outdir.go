@@ -29,16 +29,29 @@ const Summary = "summary.json"
 // Report is the name of the report.
 const Report = "report.html"
 
+// Model is the name of the model.
+const Model = "model.json"
+
+// The folders of the tables.
 const (
-	model         = "model.json"
+	Matrix   = "matrix"
+	Rejected = "rejected"
+	Fixes    = "fixes"
+	Stops    = "stops"
+	Trips    = "trips"
+	HotSpots = "hotspots"
+	Clusters = "clusters"
+)
+
+const (
 	stagingPrefix = ".trackbeam-staging-"
 	setAside      = ".trackbeam-previous"
 	journal       = "incoming.json" // in setAside: the summary of the result that is being moved in
 )
 
 var (
-	extras   = []string{"stops", "trips", "hotspots", Report} // names that are free unless a run needs them
-	tables   = []string{"matrix", "rejected", "fixes", "clusters", "stops", "trips", "hotspots"}
+	extras   = []string{Stops, Trips, HotSpots, Report} // names that are free unless a run needs them
+	tables   = []string{Matrix, Rejected, Fixes, Clusters, Stops, Trips, HotSpots}
 	validRun = regexp.MustCompile(`^\w*$`)
 	owned    = regexp.MustCompile(`^((` + strings.Join(tables, "|") + `)/part-[^/\\]*|model\.json|summary\.json|report\.html)$`)
 )
@@ -162,7 +175,7 @@ func (d Dir) earlier(ctx context.Context) (listing, error) {
 		return old, err
 	}
 	present := map[string]bool{}
-	for _, name := range []string{Summary, model, Report} {
+	for _, name := range []string{Summary, Model, Report} {
 		if present[name], err = store.Exists(ctx, d.at(name)); err != nil {
 			return old, err
 		}
@@ -209,7 +222,7 @@ func read(ctx context.Context, summary string) (l listing, err error) {
 	if err != nil {
 		return l, err
 	}
-	if json.Unmarshal(data, &l) != nil || !slices.Contains(l.Files, model) || slices.ContainsFunc(l.Files, func(name string) bool { return !Owns(name) }) {
+	if json.Unmarshal(data, &l) != nil || !slices.Contains(l.Files, Model) || slices.ContainsFunc(l.Files, func(name string) bool { return !Owns(name) }) {
 		return listing{}, errForeign
 	}
 	if !validRun.MatchString(l.Run) {

@@ -57,13 +57,11 @@ func longDecimal(cell []byte) (float64, bool) {
 	}
 	rest, divisor := cell[point+1:], uint64(1)
 	for ; len(rest) >= 8; rest, divisor = rest[8:], divisor*1e8 {
-		w := binary.LittleEndian.Uint64(rest) ^ 0x3030303030303030
-		if (w|(w+0x7676767676767676))&0x8080808080808080 != 0 {
+		eight, ok := eightDigits(binary.LittleEndian.Uint64(rest))
+		if !ok {
 			return 0, false
 		}
-		w = (w*10 + w>>8) & 0x00ff00ff00ff00ff
-		w = (w*100 + w>>16) & 0x0000ffff0000ffff
-		digits = digits*1e8 + (w*10000+w>>32)&math.MaxUint32
+		digits = digits*1e8 + eight
 	}
 	for _, b := range rest {
 		if b-'0' > 9 {

@@ -112,7 +112,10 @@ type Cell struct {
 
 // NewPlan cuts the order at some of the samples, which it sorts.
 func NewPlan[V Value[V]](samples []Mark[V], sizes Sizes) *Plan[V] {
-	sort.Slice(samples, func(i, j int) bool { return samples[i].compare(&samples[j]) < 0 })
+	sort.Slice(samples, func(i, j int) bool {
+		a, b := &samples[i], &samples[j]
+		return a.Hash < b.Hash || a.Hash == b.Hash && a.compare(b) < 0
+	})
 	p := &Plan[V]{Starts: make([]Mark[V], 1), Cells: make([]Cell, 1)}
 	var inCell, inGroup int
 	cut := func(at Mark[V], sliced bool) {
@@ -170,9 +173,11 @@ func (p *Piece[V]) Sliced() bool {
 // Cut divides a block among the groups. What describes the pieces goes on disk if the run has no memory left for it.
 func (p *Plan[V]) Cut(b *Block[V], area *spill.Area) (pieces []*Piece[V], err error) {
 	var parts []part
-	for lo, run := 0, 0; lo < b.Len(); {
-		first := b.mark(run, lo)
-		next := sort.Search(len(p.Starts), func(i int) bool { return p.Starts[i].compare(&first) > 0 })
+	for lo, run, next := 0, 0, 0; lo < b.Len(); {
+		if next++; next < len(p.Starts) && p.Starts[next].Hash <= b.runs[run].hash { // or else it is simply the next cell
+			first := b.mark(run, lo)
+			next = sort.Search(len(p.Starts), func(i int) bool { return p.Starts[i].compare(&first) > 0 })
+		}
 		share := part{Cell: p.Cells[next-1], end: b.Len(), firstRun: run}
 		if run = len(b.runs); next < len(p.Starts) {
 			run, share.end = b.find(&p.Starts[next], share.firstRun)

@@ -19,9 +19,8 @@ func accelerated() []kernels {
 
 // A shape tells decimalsAVX2 how to read a number of some length with its mark at some place.
 type shape struct {
-	shuffle [16]byte // moves the digits to the right and drops the mark
-	divisor float64  // NaN if there are too few or too many digits
-	_       uint64
+	shuffle          [16]byte // moves the digits to the right and drops the mark
+	divisor, negated float64  // NaN if there are too few or too many digits
 }
 
 // shapes is indexed by length, with 17 for anything longer, and by the place of the mark, with the length for none.
@@ -42,15 +41,18 @@ var shapes = func() (table [18][32]shape) {
 			if digits == 0 || digits > maxDigits || length > 16 {
 				s.divisor = math.NaN()
 			}
+			s.negated = -s.divisor
 		}
 	}
 	return table
 }()
 
 func decimalsWithShapes(cells text.Cells, out []float64) {
-	if len(out) > 0 {
-		decimalsAVX2(cells.Buf, &cells.Spans[0].Lo, &shapes[0][0].shuffle[0], out)
+	n := len(out) &^ 3
+	if n > 0 {
+		decimalsAVX2(cells.Buf, &cells.Spans[0].Lo, &shapes[0][0].shuffle[0], out[:n])
 	}
+	decimalsGo(text.Cells{Buf: cells.Buf, Spans: cells.Spans[n:]}, out[n:])
 }
 
 // arcConstants are in the order in which gen/arcs.go names them.

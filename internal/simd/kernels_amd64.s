@@ -241,31 +241,36 @@ TEXT ·decimalsAVX2(SB), NOSPLIT, $0-64
 	MOVQ         shapes+32(FP), SI
 	MOVQ         $0x0202020202020202, DI
 	VMOVQ        DI, X0
-	VPBROADCASTQ X0, X0
+	VPBROADCASTQ X0, Y0
 	MOVQ         $0x2e2e2e2e2e2e2e2e, DI
 	VMOVQ        DI, X1
-	VPBROADCASTQ X1, X1
+	VPBROADCASTQ X1, Y1
 	MOVQ         $0x3030303030303030, DI
 	VMOVQ        DI, X2
-	VPBROADCASTQ X2, X2
+	VPBROADCASTQ X2, Y2
 	MOVQ         $0x0909090909090909, DI
 	VMOVQ        DI, X3
-	VPBROADCASTQ X3, X3
+	VPBROADCASTQ X3, Y3
 	MOVQ         $0x010a010a010a010a, DI
 	VMOVQ        DI, X4
-	VPBROADCASTQ X4, X4
+	VPBROADCASTQ X4, Y4
 	MOVQ         $0x0001006400010064, DI
 	VMOVQ        DI, X5
-	VPBROADCASTQ X5, X5
+	VPBROADCASTQ X5, Y5
 	MOVQ         $0x0001271000012710, DI
 	VMOVQ        DI, X6
-	VPBROADCASTQ X6, X6
-	VPXOR        X7, X7, X7
-	MOVQ         $0x00000011, DI
+	VPBROADCASTQ X6, Y6
+	MOVQ         $0x0000000005f5e100, DI
+	VMOVQ        DI, X7
+	VPBROADCASTQ X7, Y7
+	MOVQ         $0x4330000000000000, DI
+	VMOVQ        DI, X8
+	VPBROADCASTQ X8, Y8
+	MOVQ         $0x0000000000000011, DI
 	XORL         R8, R8
-	JMP          cell_test
+	JMP          four_test
 
-cell:
+four:
 	XORL    R11, R11
 	MOVL    (BX)(R8*8), R9
 	MOVL    4(BX)(R8*8), R10
@@ -275,47 +280,118 @@ cell:
 	SUBQ    R9, R10
 	CMPQ    R10, DI
 	CMOVQHI DI, R10
+	XORL    R14, R14
+	MOVL    16(BX)(R8*8), R12
+	MOVL    20(BX)(R8*8), R13
+	CMPB    (AX)(R12*1), $0x2d
+	SETEQ   R14
+	ADDQ    R14, R12
+	SUBQ    R12, R13
+	CMPQ    R13, DI
+	CMOVQHI DI, R13
 
 	// A point and a comma differ in one bit.
-	VMOVDQU   (AX)(R9*1), X8
-	VPOR      X0, X8, X9
-	VPCMPEQB  X1, X9, X9
-	VPMOVMSKB X9, R9
-	BTSL      R10, R9
-	TZCNTL    R9, R9
-	SHLQ      $0x05, R10
-	ADDQ      R9, R10
-	SHLQ      $0x05, R10
-	VPSUBB    X2, X8, X8
-	VPSHUFB   (SI)(R10*1), X8, X8
+	VMOVDQU      (AX)(R9*1), X10
+	VINSERTI128  $0x01, (AX)(R12*1), Y10, Y10
+	VPOR         Y0, Y10, Y11
+	VPCMPEQB     Y1, Y11, Y11
+	VPMOVMSKB    Y11, R9
+	MOVQ         R9, R12
+	SHRQ         $0x10, R12
+	BTSL         R10, R9
+	TZCNTL       R9, R9
+	SHLQ         $0x05, R10
+	ADDQ         R9, R10
+	SHLQ         $0x05, R10
+	ADDQ         SI, R10
+	VPBROADCASTQ 16(R10)(R11*8), Y9
+	BTSL         R13, R12
+	TZCNTL       R12, R12
+	SHLQ         $0x05, R13
+	ADDQ         R12, R13
+	SHLQ         $0x05, R13
+	ADDQ         SI, R13
+	VPBROADCASTQ 16(R13)(R14*8), Y11
+	VPBLENDD     $0x30, Y11, Y9, Y9
+	VPSUBB       Y2, Y10, Y10
+	VMOVDQU      (R10), X12
+	VINSERTI128  $0x01, (R13), Y12, Y12
+	VPSHUFB      Y12, Y10, Y10
+	VPSUBUSB     Y3, Y10, Y11
+	VPMADDUBSW   Y4, Y10, Y10
+	VPMADDWD     Y5, Y10, Y10
+	XORL         R11, R11
+	MOVL         8(BX)(R8*8), R9
+	MOVL         12(BX)(R8*8), R10
+	CMPB         (AX)(R9*1), $0x2d
+	SETEQ        R11
+	ADDQ         R11, R9
+	SUBQ         R9, R10
+	CMPQ         R10, DI
+	CMOVQHI      DI, R10
+	XORL         R14, R14
+	MOVL         24(BX)(R8*8), R12
+	MOVL         28(BX)(R8*8), R13
+	CMPB         (AX)(R12*1), $0x2d
+	SETEQ        R14
+	ADDQ         R14, R12
+	SUBQ         R12, R13
+	CMPQ         R13, DI
+	CMOVQHI      DI, R13
+
+	// A point and a comma differ in one bit.
+	VMOVDQU      (AX)(R9*1), X13
+	VINSERTI128  $0x01, (AX)(R12*1), Y13, Y13
+	VPOR         Y0, Y13, Y14
+	VPCMPEQB     Y1, Y14, Y14
+	VPMOVMSKB    Y14, R9
+	MOVQ         R9, R12
+	SHRQ         $0x10, R12
+	BTSL         R10, R9
+	TZCNTL       R9, R9
+	SHLQ         $0x05, R10
+	ADDQ         R9, R10
+	SHLQ         $0x05, R10
+	ADDQ         SI, R10
+	VPBROADCASTQ 16(R10)(R11*8), Y14
+	VPBLENDD     $0x0c, Y14, Y9, Y9
+	BTSL         R13, R12
+	TZCNTL       R12, R12
+	SHLQ         $0x05, R13
+	ADDQ         R12, R13
+	SHLQ         $0x05, R13
+	ADDQ         SI, R13
+	VPBROADCASTQ 16(R13)(R14*8), Y14
+	VPBLENDD     $0xc0, Y14, Y9, Y9
+	VPSUBB       Y2, Y13, Y13
+	VMOVDQU      (R10), X15
+	VINSERTI128  $0x01, (R13), Y15, Y15
+	VPSHUFB      Y15, Y13, Y13
+	VPSUBUSB     Y3, Y13, Y14
+	VPMADDUBSW   Y4, Y13, Y13
+	VPMADDWD     Y5, Y13, Y13
+	VPACKSSDW    Y14, Y11, Y11
+	VPACKUSDW    Y13, Y10, Y10
+	VPMADDWD     Y6, Y10, Y10
+	VPSRLQ       $0x20, Y10, Y14
+	VPMULUDQ     Y7, Y10, Y10
+	VPADDQ       Y14, Y10, Y10
+	VPOR         Y8, Y10, Y10
+	VSUBPD       Y8, Y10, Y10
+	VDIVPD       Y9, Y10, Y10
 
 	// All ones, which is a NaN, if any byte is not a digit.
-	VPSUBUSB   X3, X8, X9
-	VPTEST     X9, X9
-	MOVQ       $0x00000000, R9
-	SETNE      R9
-	NEGQ       R9
-	VPMADDUBSW X4, X8, X8
-	VPMADDWD   X5, X8, X8
-	VPACKUSDW  X8, X8, X8
-	VPMADDWD   X6, X8, X8
-	VMOVQ      X8, R13
-	MOVL       R13, R12
-	SHRQ       $0x20, R13
-	IMUL3Q     $0x05f5e100, R12, R12
-	ADDQ       R13, R12
-	VCVTSI2SDQ R12, X7, X8
-	VDIVSD     16(SI)(R10*1), X8, X8
-	SHLQ       $0x3f, R11
-	ORQ        R9, R11
-	VMOVQ      R11, X9
-	VPOR       X9, X8, X8
-	VMOVSD     X8, (CX)(R8*8)
-	ADDQ       $0x00000001, R8
+	VPXOR    Y14, Y14, Y14
+	VPCMPEQQ Y14, Y11, Y11
+	VPCMPEQQ Y14, Y11, Y11
+	VPOR     Y11, Y10, Y10
+	VMOVDQU  Y10, (CX)(R8*8)
+	ADDQ     $0x00000004, R8
 
-cell_test:
+four_test:
 	CMPQ R8, DX
-	JL   cell
+	JL   four
+	VZEROUPPER
 	RET
 
 // func arcsAVX2(lat []float64, lon []float64, constants *float64, out []int64)

@@ -1,6 +1,6 @@
 // Package simd holds the inner loops that profiles show to be worth assembly.
 //
-// Each has a twin in Go that, Screen aside, gives the same bits. The twin runs on other processors and under the noasm build tag.
+// Each but the shortcuts has a twin in Go that, Screen aside, gives the same bits. The twin runs on other processors and under the noasm build tag.
 // Products in the twins are wrapped in float64(), which keeps compilers from fusing them with an addition.
 package simd
 

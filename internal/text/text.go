@@ -1,7 +1,11 @@
 // Package text stores many short strings without a pointer or an allocation for each.
 package text
 
-import "github.com/trackbeam/trackbeam/internal/scratch"
+import (
+	"fmt"
+
+	"github.com/trackbeam/trackbeam/internal/scratch"
+)
 
 // A List is a sequence of strings, laid out as in Arrow. The zero value is empty.
 type List struct {
@@ -81,3 +85,13 @@ func (c Cells) At(i int) []byte { return c.Buf[c.Spans[i].Lo:c.Spans[i].Hi] }
 
 // Padded returns the buffer with its padding. It panics if there is none.
 func (c Cells) Padded() []byte { return c.Buf[:len(c.Buf)+Padding] }
+
+// Shorten cuts a user's text to a length that suits a message or a page.
+func Shorten[T string | []byte](s T, runes int) string {
+	if len(s) > runes {
+		if cut := fmt.Sprintf("%.*s", runes, s); len(cut) < len(s) {
+			return cut + "…"
+		}
+	}
+	return string(s)
+}

@@ -18,6 +18,9 @@ type Point = sphere.Point
 // A Row is a fix. Its tag is its folded city.
 type Row = series.Row[Point]
 
+// MostNameBytes is the length of the longest id or city.
+const MostNameBytes = 1024
+
 // A Reason says why a row was rejected.
 type Reason uint8
 
@@ -32,13 +35,18 @@ const (
 	DuplicateTime
 	Spike
 	NoPosition
+	Late // this and the next only on a stream
+	Future
 	Reasons // their number
 )
 
 // String returns the reason as the rejected table and the summary spell it.
 func (r Reason) String() string {
-	return [Reasons]string{"", "unreadable", "missing_id", "missing_time", "out_of_range", "null_island", "duplicate_time", "spike", "no_position"}[r]
+	return [Reasons]string{"", "unreadable", "missing_id", "missing_time", "out_of_range", "null_island", "duplicate_time", "spike", "no_position", "late", "future"}[r]
 }
+
+// RejectedMetrics is the namespace of the counters that are named after the reasons.
+const RejectedMetrics = "trackbeam.rejected"
 
 // Fault applies rule 1. The fault of the id is None, Unreadable or MissingID.
 func Fault(badCell, badCity bool, ofID Reason, time int64, p Point) Reason {
@@ -60,4 +68,16 @@ func Fault(badCell, badCity bool, ofID Reason, time int64, p Point) Reason {
 // FoldCity returns the form in which city names are matched.
 func FoldCity(name string) string {
 	return norm.NFC.String(cases.Fold().String(strings.Join(strings.Fields(name), " ")))
+}
+
+// ChooseSpellings returns, by folded city, the spelling with most votes. Ties go to the first in byte order.
+func ChooseSpellings(votes map[string]int64) map[string]string {
+	chosen := map[string]string{}
+	for spelling, n := range votes {
+		city := FoldCity(spelling)
+		if best, known := chosen[city]; !known || n > votes[best] || n == votes[best] && spelling < best {
+			chosen[city] = spelling
+		}
+	}
+	return chosen
 }

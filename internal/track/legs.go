@@ -32,7 +32,7 @@ func (l Leg) Centre() Point {
 		l.Lons += l.Western * 360 * legUnits
 	}
 	n := float64(l.Steps + 1)
-	centre := Point{float64(l.Lats) / n / legUnits, float64(l.Lons) / n / legUnits}
+	centre := Point{Lat: float64(l.Lats) / n / legUnits, Lon: float64(l.Lons) / n / legUnits}
 	if centre.Lon > 180 {
 		centre.Lon -= 360
 	}

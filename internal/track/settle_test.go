@@ -27,7 +27,7 @@ func TestSettlingInPiecesEqualsCleaningAtOnce(t *testing.T) {
 		var rows []Row
 		for at, lat := int64(0), 10.0; len(rows) < 40; {
 			at, lat = at+[]int64{1e6, 10e6, 10e6, 100e6}[rng.IntN(4)], lat+0.001*rng.Float64()
-			row := Row{Time: at, Value: Point{lat + []float64{0, 0, 0, 0, 0.01, 0.1, 1, math.NaN(), math.NaN()}[rng.IntN(9)], 20}}
+			row := Row{Time: at, Value: Point{Lat: lat + []float64{0, 0, 0, 0, 0.01, 0.1, 1, math.NaN(), math.NaN()}[rng.IntN(9)], Lon: 20}}
 			if rows = append(rows, row); rng.IntN(10) == 0 {
 				rows = append(rows, row)
 			}

@@ -26,8 +26,8 @@ func (s *Sums) Add(o *Sums) {
 		s.Fixes, s.Stuck, s.Teleports = s.Fixes+o.Fixes, s.Stuck+o.Stuck, s.Teleports+o.Teleports
 		s.Timed, s.Gaps = s.Timed.add(o.Timed), s.Gaps.add(o.Gaps)
 		s.Stopped, s.StoppedGaps = s.Stopped.add(o.Stopped), s.StoppedGaps+o.StoppedGaps
-		s.Min = Point{min(s.Min.Lat, o.Min.Lat), min(s.Min.Lon, o.Min.Lon)}
-		s.Max = Point{max(s.Max.Lat, o.Max.Lat), max(s.Max.Lon, o.Max.Lon)}
+		s.Min = Point{Lat: min(s.Min.Lat, o.Min.Lat), Lon: min(s.Min.Lon, o.Min.Lon)}
+		s.Max = Point{Lat: max(s.Max.Lat, o.Max.Lat), Lon: max(s.Max.Lon, o.Max.Lon)}
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package cluster is the job that clusters any table: CSV or Parquet in; each row's cluster, a model and a summary out.
+// Package cluster is the job that clusters any table: a file in; each row's cluster, a model and a summary out.
 //
 // The program imports a Beam runner and calls beam.Init first.
 package cluster
@@ -14,6 +14,7 @@ import (
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
+	"github.com/trackbeam/trackbeam/internal/fault"
 	"github.com/trackbeam/trackbeam/internal/outdir"
 	"github.com/trackbeam/trackbeam/internal/store"
 	"github.com/trackbeam/trackbeam/pipeline/internal/result"
@@ -52,7 +53,7 @@ func (c *Config) Validate() error {
 	var own error
 	switch {
 	case len(c.Inputs) == 0:
-		own = errors.New("no input: name a file, a folder or a glob with --input")
+		own = fault.ErrNoInput
 	case c.Output == "":
 		own = result.ErrNoOutput
 	case c.FirstRows && c.Clusters.K == kmeans.AutoK:

@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -94,7 +93,7 @@ func (fn *commitFn) ProcessElement(ctx context.Context, _ []byte, model *kmeans.
 	}
 	switch {
 	case read.Rows == 0:
-		return fault.Report(ctx, errors.New("the input has no rows; check --input"))
+		return fault.Report(ctx, fault.ErrNoRows)
 	case s.Rows.Clustered == 0:
 		worst := slices.Index(c.MissingIn, slices.Max(c.MissingIn))
 		return fault.Report(ctx, fmt.Errorf("each of the %d rows lacks a value, %d of them in %q; choose other --columns", read.Rows, c.MissingIn[worst], model.Features[worst]))

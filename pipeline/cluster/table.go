@@ -12,6 +12,7 @@ import (
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/combine"
 	"github.com/trackbeam/trackbeam/transforms/io/tableio"
+	"github.com/trackbeam/trackbeam/transforms/kmeans"
 )
 
 const tableName = "clusters"
@@ -27,7 +28,7 @@ func init() {
 
 // aside returns the name under which an input column outlasts K-Means, which adds two of its own.
 func aside(name string) string {
-	if name == "cluster" || name == "distance" {
+	if name == kmeans.ClusterColumn || name == kmeans.DistanceColumn {
 		return "\x00" + name
 	}
 	return name
@@ -54,9 +55,9 @@ func tabulate(s beam.Scope, assigned beam.PCollection, source *tableio.Source, k
 	fn := &tabulateFn{
 		Schema: columnar.Schema{
 			{Name: "file", Kind: columnar.String}, {Name: "row", Kind: columnar.Int64},
-			{Name: "cluster", Kind: columnar.Int64, Nullable: true}, {Name: "distance", Kind: columnar.Float64, Nullable: true},
+			{Name: kmeans.ClusterColumn, Kind: columnar.Int64, Nullable: true}, {Name: kmeans.DistanceColumn, Kind: columnar.Float64, Nullable: true},
 		},
-		From: []string{tableio.FileColumn, tableio.RowColumn, "cluster", "distance"}, Features: source.Numbers,
+		From: []string{tableio.FileColumn, tableio.RowColumn, kmeans.ClusterColumn, kmeans.DistanceColumn}, Features: source.Numbers,
 	}
 	for i, name := range source.Others {
 		field := source.Schema[slices.IndexFunc(source.Schema, func(f columnar.Field) bool { return f.Name == name })]
@@ -79,7 +80,7 @@ func (fn *tabulateFn) ProcessElement(b *columnar.Batch, emit func(*columnar.Batc
 		table.Columns[i] = *b.Column(name)
 		table.Columns[i].Field = fn.Schema[i]
 	}
-	c, clusters := &counts{MissingIn: make([]int64, len(fn.Features))}, b.Column("cluster")
+	c, clusters := &counts{MissingIn: make([]int64, len(fn.Features))}, b.Column(kmeans.ClusterColumn)
 	var missing []int
 	for row, cluster := range clusters.Ints {
 		if clusters.IsNull(row) {

@@ -9,11 +9,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/trackbeam/trackbeam/internal/parse"
+	"github.com/trackbeam/trackbeam/internal/track"
 	"github.com/trackbeam/trackbeam/transforms/geo"
 )
-
-// mostText is the batch job's limit on an id or a city, in bytes.
-const mostText = 1024
 
 // A cell is the text of a JSON string or number, and is empty for null.
 type cell string
@@ -35,7 +33,7 @@ func Decode(message []byte) (geo.Fix, error) {
 	if err := json.Unmarshal(message, &m); err != nil {
 		return geo.Fix{}, err
 	}
-	if !utf8.Valid(message) || max(len(m.ID), len(m.City)) > mostText {
+	if !utf8.Valid(message) || max(len(m.ID), len(m.City)) > track.MostNameBytes {
 		return geo.Fix{}, errors.New("the text is not UTF-8, or the id or city is too long")
 	}
 	at, timeOK := parse.Style{}.Time(m.Time.trimmed())

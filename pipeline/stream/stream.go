@@ -51,8 +51,13 @@ type Outputs struct {
 }
 
 // Expand adds the job to a pipeline. The messages are a PCollection<[]byte> in the global window, as Decode reads them.
+// After an error, the pipeline must not be run.
 func Expand(ctx context.Context, s beam.Scope, messages beam.PCollection, c Config) (out Outputs, err error) {
-	if err = cmp.Or(c.Tracks.Validate(), c.Timing.Validate(), c.Format.Validate(), store.Check(c.Output)); err != nil {
+	err = cmp.Or(c.Tracks.Validate(), c.Timing.Validate(), c.Format.Validate(), store.Check(c.Output))
+	if err == nil && c.Output != "" {
+		err = tableio.CheckNoWindows(ctx, c.Output)
+	}
+	if err != nil {
 		return out, err
 	}
 	s = s.Scope("trackbeam.stream")
@@ -75,7 +80,7 @@ func init() {
 	beam.RegisterDoFn(asRejected)
 }
 
-var unreadable = beam.NewCounter("trackbeam.rejected", track.Unreadable.String())
+var unreadable = beam.NewCounter(track.RejectedMetrics, track.Unreadable.String())
 
 func decodeMessage(ctx context.Context, message []byte, fixes func(geo.Fix), malformed func(Rejected)) {
 	if fix, err := Decode(message); err == nil {

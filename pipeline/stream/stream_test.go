@@ -302,6 +302,30 @@ func TestSavedModelLabelsAsInTheBatch(t *testing.T) {
 	})
 }
 
+func TestEachWindowChoosesItsSpelling(t *testing.T) {
+	fixes := tracktest.Start("a", 25, 121).In("Taipei").Drive(200, 40, 90).Fixes()
+	fixes[0].City = "TAIPEI"
+	c := stream.DefaultConfig()
+	onPrism(t, func(p *beamtest.Pipeline) {
+		out, written := expand(p, replay(p, fixes, 20), c)
+		beamtest.Check(p, out.Tables, func([]*tableio.Table) {
+			if rows := fmt.Sprint(written()); strings.Count(rows, "TAIPEI") > 1 || !strings.Contains(rows, "Taipei") {
+				p.Errorf("the rows are %s", rows)
+			}
+		})
+	})
+}
+
+func TestUsedFolderIsAnError(t *testing.T) {
+	c := stream.DefaultConfig()
+	c.Output = t.TempDir()
+	made := os.Mkdir(filepath.Join(c.Output, "window_start=20260102T080000Z"), 0o777)
+	_, s := beam.NewPipelineWithRoot()
+	if _, err := stream.Expand(t.Context(), s, beam.Impulse(s), c); made != nil || !strings.Contains(fmt.Sprint(err), "already holds windows") {
+		t.Errorf("got %v (%v)", err, made)
+	}
+}
+
 func TestPrismIsKeptFromSplittingTimers(t *testing.T) {
 	*jobopts.Experiments = "mine"
 	_, s := beam.NewPipelineWithRoot()
@@ -313,7 +337,7 @@ func TestPrismIsKeptFromSplittingTimers(t *testing.T) {
 
 func TestDirectRunnerIsRefused(t *testing.T) {
 	err := beamtest.RunOn(t, "direct", func(p *beamtest.Pipeline) {
-		expand(p, natsfeed.Read(p.Scope, natsfeed.Params{URL: "nats://127.0.0.1:1"}), stream.DefaultConfig())
+		expand(p, natsfeed.Read(p.Scope, natsfeed.Params{URL: "nats://127.0.0.1:1", Stream: "fixes"}), stream.DefaultConfig())
 	})
 	if err == nil || !strings.Contains(err.Error(), "use Prism or Dataflow") {
 		t.Errorf("got %v", err)

@@ -18,6 +18,8 @@ import (
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/combine"
 	"github.com/trackbeam/trackbeam/transforms/geo"
+	"github.com/trackbeam/trackbeam/transforms/io/tableio"
+	"github.com/trackbeam/trackbeam/transforms/kmeans"
 	"github.com/trackbeam/trackbeam/transforms/lag"
 	"github.com/trackbeam/trackbeam/transforms/redistribute"
 )
@@ -63,6 +65,11 @@ func countWindow(lag.Window[Ping])       { results.Add(1) }
 func countPing(Ping)                     { results.Add(1) }
 func countMean(string, float64)          { results.Add(1) }
 func countPlainStep(plainStep)           { results.Add(1) }
+func countAny(beam.T)                    { results.Add(1) }
+func countKeyed(string, Ping)            { results.Add(1) }
+func countBatch(b *columnar.Batch)       { results.Add(int64(b.Len())) }
+func countTable(t *tableio.Table)        { results.Add(t.Rows) }
+func placed(p Ping, f geo.Fix) Ping      { return Ping{p.Truck, p.At, f.Lat, f.Lon} }
 func keyed(p Ping) (string, Ping)        { return p.Truck, p }
 func latOf(p Ping) (string, float64)     { return p.Truck, p.Lat }
 func fixOf(p Ping) geo.Fix               { return geo.Fix{ID: p.Truck, Time: p.At, Lat: p.Lat, Lon: p.Lon} }
@@ -120,13 +127,19 @@ func init() {
 	register.Iter1[Ping]()
 	geo.Register(fixOf)
 	lag.Register(byTruck)
-	beam.RegisterFunction(keepLat)
+	register.Function2x0(countKeyed)
+	for _, fn := range []any{keepLat, placed, countAny, countBatch, countTable} {
+		beam.RegisterFunction(fn)
+	}
 }
 
 type contender struct {
 	name  string
 	build func(s beam.Scope, pings beam.PCollection)
 }
+
+// some stands for any number of results but none.
+const some = -1
 
 // race times whole pipelines, source included, and checks that each gives so many results.
 func race(b *testing.B, source pingsFn, want int, contenders ...contender) {
@@ -137,7 +150,7 @@ func race(b *testing.B, source pingsFn, want int, contenders ...contender) {
 				for b.Loop() {
 					results.Store(0)
 					err := beamtest.RunOn(b, runner, func(p *beamtest.Pipeline) { c.build(p.Scope, beam.ParDo(p.Scope, &source, beam.Impulse(p.Scope))) })
-					if err != nil || results.Load() != int64(want) {
+					if err != nil || results.Load() == 0 || want != some && results.Load() != int64(want) {
 						b.Fatalf("got %d results, want %d: %v", results.Load(), want, err)
 					}
 				}
@@ -153,8 +166,10 @@ func BenchmarkSteps(b *testing.B) {
 			beam.ParDo0(s, countPlainStep, beam.ParDo(s, obviousSteps, beam.GroupByKey(s, beam.ParDo(s, keyed, pings))))
 		}},
 		contender{"geo.Steps", func(s beam.Scope, pings beam.PCollection) {
-			steps, _ := geo.Steps(s, pings, fixOf, geo.DefaultParams())
-			beam.ParDo0(s, countStep, steps)
+			beam.ParDo0(s, countStep, first(geo.Steps(s, pings, fixOf, geo.DefaultParams())))
+		}},
+		contender{"geo.CleanSteps", func(s beam.Scope, pings beam.PCollection) {
+			beam.ParDo0(s, countStep, first(geo.CleanSteps(s, pings, fixOf, geo.DefaultParams())))
 		}})
 }
 
@@ -175,21 +190,53 @@ func BenchmarkCombine(b *testing.B) {
 	}
 }
 
-func BenchmarkOthers(b *testing.B) {
-	then := func(name string, count any, transform func(beam.Scope, beam.PCollection) beam.PCollection) contender {
-		return contender{name, func(s beam.Scope, pings beam.PCollection) { beam.ParDo0(s, count, transform(s, pings)) }}
-	}
+type (
+	scope = beam.Scope
+	col   = beam.PCollection
+)
+
+func first(kept, _ col) col { return kept }
+
+// then is a contender that counts what one transform gives.
+func then(name string, count any, transform func(scope, col) col) contender {
+	return contender{name, func(s scope, pings col) { beam.ParDo0(s, count, transform(s, pings)) }}
+}
+
+// BenchmarkRows has the transforms that give a row for each row. One truck sends half of them.
+func BenchmarkRows(b *testing.B) {
+	p := geo.DefaultParams()
+	batches := func(s scope, c col) col { return columnar.FromRows(s, c, columnar.Limits{}) }
 	race(b, pingsFn{*rows, *rows / 500, 0.5}, *rows,
-		then("source alone", countPing, func(_ beam.Scope, col beam.PCollection) beam.PCollection { return col }),
-		then("lag.Lag", countPair, func(s beam.Scope, col beam.PCollection) beam.PCollection { return lag.Lag(s, col, byTruck, 1) }),
-		then("lag.SlidingTime", countWindow, func(s beam.Scope, col beam.PCollection) beam.PCollection {
-			return lag.SlidingTime(s, col, byTruck, time.Minute)
+		then("source alone", countPing, func(_ scope, c col) col { return c }),
+		then("lag.Lag", countPair, func(s scope, c col) col { return lag.Lag(s, c, byTruck, 1) }),
+		then("lag.Lead", countPair, func(s scope, c col) col { return lag.Lead(s, c, byTruck, 1) }),
+		then("lag.SlidingRows", countWindow, func(s scope, c col) col { return lag.SlidingRows(s, c, byTruck, 6) }),
+		then("lag.SlidingTime", countWindow, func(s scope, c col) col { return lag.SlidingTime(s, c, byTruck, time.Minute) }),
+		then("lag.FillForward", countPing, func(s scope, c col) col { return lag.FillForward(s, c, byTruck, keepLat) }),
+		then("lag.FillBackward", countPing, func(s scope, c col) col { return lag.FillBackward(s, c, byTruck, keepLat) }),
+		then("geo.Validate", countPing, func(s scope, c col) col { return first(geo.Validate(s, c, fixOf)) }),
+		then("geo.DropDuplicates", countPing, func(s scope, c col) col { return first(geo.DropDuplicates(s, c, fixOf)) }),
+		then("geo.DropSpikes", countPing, func(s scope, c col) col { return first(geo.DropSpikes(s, c, fixOf, p)) }),
+		then("geo.Fill", countPing, func(s scope, c col) col { return first(geo.Fill(s, c, fixOf, placed, p)) }),
+		then("geo.Analyze", countBatch, func(s scope, c col) col {
+			return geo.Analyze(s, first(geo.Pack(s, c, fixOf)), p, geo.Tables{Fixes: true}).Fixes
 		}),
-		then("lag.FillForward", countPing, func(s beam.Scope, col beam.PCollection) beam.PCollection {
-			return lag.FillForward(s, col, byTruck, keepLat)
+		then("columnar.FromRows", countBatch, batches),
+		then("columnar.ToRows", countPing, func(s scope, c col) col { return columnar.ToRows[Ping](s, batches(s, c)) }),
+		then("columnar.Rebatch", countBatch, func(s scope, c col) col { return columnar.Rebatch(s, batches(s, c), columnar.Limits{MaxRows: 50_000}) }),
+		then("kmeans.Cluster", countBatch, func(s scope, c col) col {
+			return kmeans.Cluster(s, batches(s, c), nil, kmeans.DefaultParams("Lat", "Lon")).Assigned
 		}),
-		then("columnar and back", countPing, func(s beam.Scope, col beam.PCollection) beam.PCollection {
-			return columnar.ToRows[Ping](s, columnar.FromRows(s, col, columnar.Limits{}))
-		}),
-		then("redistribute.Into", countPing, func(s beam.Scope, col beam.PCollection) beam.PCollection { return redistribute.Into(s, col, 8) }))
+		then("tableio.WriteRows", countTable, func(s scope, c col) col { return tableio.WriteRows[Ping](s, c, tableio.Params{Dir: b.TempDir()}) }),
+		then("redistribute.Arbitrarily", countPing, redistribute.Arbitrarily),
+		then("redistribute.ByKey", countKeyed, func(s scope, c col) col { return redistribute.ByKey(s, beam.ParDo(s, keyed, c)) }),
+		then("redistribute.Into", countPing, func(s scope, c col) col { return redistribute.Into(s, c, 8) }))
+}
+
+func BenchmarkMovement(b *testing.B) {
+	p := geo.DefaultParams()
+	race(b, pingsFn{*rows, *rows / 500, 0.5}, some,
+		then("geo.Stops", countAny, func(s scope, c col) col { return geo.Stops(s, c, fixOf, p) }),
+		then("geo.Trips", countAny, func(s scope, c col) col { return geo.Trips(s, c, fixOf, p) }),
+		then("geo.HotSpots", countAny, func(s scope, c col) col { return geo.HotSpots(s, c, fixOf, p) }))
 }

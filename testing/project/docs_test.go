@@ -59,6 +59,9 @@ func TestCommandsInTheDocs(t *testing.T) {
 			if line == needsGPU || regexp.MustCompile(`(?m)^step (env QUICK=1 )?`+regexp.QuoteMeta(line)+`( #.*)?$`).MatchString(read(".ci/run")) {
 				continue
 			}
+			if strings.Contains(line, "go test") || strings.HasPrefix(line, "testing/bench") {
+				t.Fatalf("%s: .ci/run must run %s", page, line)
+			}
 			ran++
 			t.Run(page+": "+line, func(t *testing.T) {
 				got := runShown(t, line)

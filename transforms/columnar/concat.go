@@ -117,6 +117,15 @@ func (b *Batch) Take(rows []int) *Batch {
 	return out
 }
 
+// Slice is Take for the rows from lo up to hi.
+func (b *Batch) Slice(lo, hi int) *Batch {
+	rows := make([]int, hi-lo)
+	for i := range rows {
+		rows[i] = lo + i
+	}
+	return b.Take(rows)
+}
+
 func gather[T any](values []T, rows []int) []T {
 	if len(values) == 0 {
 		return nil

@@ -7,7 +7,7 @@ import (
 	"github.com/trackbeam/trackbeam/transforms/lag"
 )
 
-// FixesSchema returns the columns of Summary.Fixes. Those of the step are null for a first or a filled fix.
+// FixesSchema returns the columns of Outputs.Fixes. Those of the step are null for a first or a filled fix.
 func FixesSchema() columnar.Schema {
 	return columnar.Schema{
 		{Name: "city", Kind: columnar.String, Nullable: true},

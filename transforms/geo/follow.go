@@ -4,17 +4,14 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/window"
 
-	"github.com/trackbeam/trackbeam/internal/fault"
 	"github.com/trackbeam/trackbeam/internal/track"
 	"github.com/trackbeam/trackbeam/internal/wire"
-	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/internal/check"
 )
 
@@ -50,8 +47,8 @@ type Filled[T any] struct {
 	At  Point
 }
 
-// Followed is what Follow makes of a stream. Each row counts in Totals, or is in Filled or Rejected.
-type Followed struct {
+// FollowOutputs are what Follow makes of a stream. Each row counts in Totals, or is in Filled or Rejected.
+type FollowOutputs struct {
 	Steps  beam.PCollection // Step[T], in fixed windows
 	Filled beam.PCollection // Filled[T], in fixed windows
 	Totals beam.PCollection // *columnar.Batch of TotalsSchema, in fixed windows
@@ -62,7 +59,7 @@ type Followed struct {
 
 // Follow applies rules 1 to 6 to a stream in the global window, whose watermark follows the fixes' times. It needs a
 // runner with state and timers. docs/stream.md says where the result can differ from a batch's.
-func Follow[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T], p Params, timing Timing) (out Followed) {
+func Follow[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T], p Params, timing Timing) FollowOutputs {
 	const t = check.Transform("geo.Follow")
 	fn := checked(t, rows, fixOf)
 	t.Global(rows)
@@ -78,7 +75,7 @@ func Follow[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T], p Params
 	windowed := func(name string, col beam.PCollection) beam.PCollection {
 		return beam.WindowInto(s.Scope(name), window.NewFixedWindows(timing.Window), col)
 	}
-	return Followed{
+	return FollowOutputs{
 		Steps: windowed("Steps", steps), Filled: windowed("Filled", filled), Rejected: beam.Flatten(s, invalid, late, dropped),
 		Totals: beam.ParDo(s, totalWindow, beam.GroupByKey(s, beam.AddFixedKey(s, windowed("Totals", sums)))),
 	}
@@ -108,59 +105,4 @@ func registerFollow[T any]() {
 	for _, fn := range []any{&parcelFn[T]{}, &wakeGatesFn[T]{}, newGate[T](none, Timing{}), newFollower[T](none, track.Rules{}, Timing{})} {
 		beam.RegisterDoFn(fn)
 	}
-}
-
-// windowSums are those of one city and id in one window. The city is as the id spells it.
-type windowSums struct {
-	City, ID string
-	Sums     track.Sums
-}
-
-func totalWindow(_ int, all func(**windowSums) bool, emit func(*columnar.Batch)) error {
-	rows, votes := slices.Collect(wire.Values(all)), map[string]int64{}
-	for _, row := range rows {
-		votes[row.City] += row.Sums.Fixes
-	}
-	chosen := map[string]string{} // by folded city
-	for spelling, n := range votes {
-		city := track.FoldCity(spelling)
-		if best, known := chosen[city]; !known || n > votes[best] || n == votes[best] && spelling < best {
-			chosen[city] = spelling
-		}
-	}
-	const batchRows = 1 << 15
-	for part := range slices.Chunk(rows, batchRows) {
-		table, cities := totalsTable{}, newCityCodes(func(spelling string) string { return chosen[track.FoldCity(spelling)] })
-		for _, row := range part {
-			if err := table.add([]byte(row.ID), cities.of(row.City), &row.Sums); err != nil {
-				return fault.Mark(err)
-			}
-		}
-		emit(table.batch(cities.names))
-	}
-	return nil
-}
-
-// cityCodes numbers cities by a form of their spellings, with 0 for none.
-type cityCodes struct {
-	formOf           func(string) string
-	names, spellings []string // by code: the form, and its first spelling
-	ofSpelling       map[string]uint32
-	ofName           map[string]uint32
-}
-
-func newCityCodes(formOf func(string) string) *cityCodes {
-	return &cityCodes{formOf, []string{""}, []string{""}, map[string]uint32{"": 0}, map[string]uint32{"": 0}}
-}
-
-func (c *cityCodes) of(spelling string) uint32 {
-	code, known := c.ofSpelling[spelling]
-	if !known {
-		name := c.formOf(spelling)
-		if code, known = c.ofName[name]; !known {
-			code, c.names, c.spellings = uint32(len(c.names)), append(c.names, name), append(c.spellings, spelling)
-		}
-		c.ofSpelling[spelling], c.ofName[name] = code, code
-	}
-	return code
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
@@ -79,31 +78,8 @@ func (fn *followFn[T]) OnTimer(ctx context.Context, at beam.EventTime, sp state.
 	}
 
 	if rows := slices.Concat(m.Waiting, arrived); len(rows) > 0 {
-		w := takeWorkbench(fn.Rules)
-		defer workbenches.Put(w)
-		cities := newCityCodes(track.FoldCity)
-		cities.of(m.City)
-		c, ordered := &w.cleaner, fn.order(rows, cities)
-		m.Waiting = nil
-		for _, i := range c.Settle(pointsOf(w, ordered), cities.names, &m.Past, end*1000, end >= m.Expires) {
-			m.Waiting = append(m.Waiting, ordered[i].Value.Row)
-		}
-		m.City = cities.spellings[cities.of(m.Past.Kept.City)]
-		for _, d := range c.Dropped {
-			rejected(turnAway(ctx, ordered[d.Row].Value.Row, d.Reason.String()))
-		}
-		for fix := range c.Fixes {
-			if row := ordered[fix.Row].Value.Row; fix.Filled {
-				filled(Filled[T]{row, fix.Point})
-			} else if fix.HasStep {
-				steps(stepOf(row, fix))
-			}
-		}
-		for _, of := range w.summer.Sum(c) {
-			sums(&windowSums{cities.spellings[of.City], id, of.Sums})
-		}
+		fn.settle(ctx, &m, id, rows, end, windowOutputs[T]{steps, filled, sums, rejected})
 	}
-
 	if end >= m.Expires {
 		expiredIDs.Inc(ctx, 1)
 		return fn.Memory.Clear(sp)
@@ -112,6 +88,40 @@ func (fn *followFn[T]) OnTimer(ctx context.Context, at beam.EventTime, sp state.
 		fn.closeAt(tp, end+fn.Timing.Window.Milliseconds())
 	}
 	return fn.Memory.Write(sp, m)
+}
+
+type windowOutputs[T any] struct {
+	steps    func(Step[T])
+	filled   func(Filled[T])
+	sums     func(*windowSums)
+	rejected func(Rejected[T])
+}
+
+// settle applies the rules to the rows of the window with some end, and leaves in m those that must wait.
+func (fn *followFn[T]) settle(ctx context.Context, m *memory[T], id string, rows []T, end int64, emit windowOutputs[T]) {
+	w := takeWorkbench(fn.Rules)
+	defer workbenches.Put(w)
+	cities := newCityCodes(track.FoldCity)
+	c, ordered := &w.cleaner, fn.order(rows, cities)
+	cities.of(m.City) // last, so that the window's own spelling wins
+	m.Waiting = nil
+	for _, i := range c.Settle(pointsOf(w, ordered), cities.names, &m.Past, end*1000, end >= m.Expires) {
+		m.Waiting = append(m.Waiting, ordered[i].Value.Row)
+	}
+	m.City = cities.spellings[cities.of(m.Past.Kept.City)]
+	for _, d := range c.Dropped {
+		emit.rejected(turnAway(ctx, ordered[d.Row].Value.Row, d.Reason))
+	}
+	for fix := range c.Fixes {
+		if row := ordered[fix.Row].Value.Row; fix.Filled {
+			emit.filled(Filled[T]{row, fix.Point})
+		} else if fix.HasStep {
+			emit.steps(stepOf(row, fix))
+		}
+	}
+	for _, of := range w.summer.Sum(c) {
+		emit.sums(&windowSums{cities.spellings[of.City], id, of.Sums})
+	}
 }
 
 // take removes the rows before end from the state, and counts all that it held.
@@ -140,10 +150,9 @@ func (fn *followFn[T]) take(sp state.Provider, end int64) (rows []T, held int, e
 }
 
 func (fn *followFn[T]) order(rows []T, cities *cityCodes) []lag.Row[located[T]] {
-	fixOf, ordered := fn.FixOf.Get(), make([]lag.Row[located[T]], len(rows))
+	fill, ordered := rowPacker[T]{fn.FixOf}.Start(), make([]lag.Row[located[T]], len(rows))
 	for i, row := range rows {
-		fix := fixOf(row)
-		ordered[i] = lag.Row[located[T]]{Time: fix.Time.UnixMicro(), Value: located[T]{fix.point(), strings.TrimSpace(fix.City), row}}
+		fill(row, &ordered[i])
 	}
 	slices.SortFunc(ordered, func(a, b lag.Row[located[T]]) int {
 		if a.Time != b.Time {

@@ -31,11 +31,6 @@ type parcel[T any] struct {
 	Rows []T
 }
 
-func turnAway[T any](ctx context.Context, row T, reason string) Rejected[T] {
-	beam.NewCounter("trackbeam.rejected", reason).Inc(ctx, 1)
-	return Rejected[T]{row, reason}
-}
-
 // parcelFn applies rule 1, and packs rows so that the cost of state is not paid for each.
 type parcelFn[T any] struct {
 	FixOf  wire.Func[FixOf[T]]
@@ -58,10 +53,10 @@ func (fn *parcelFn[T]) StartBundle(func(beam.EventTime, int, *parcel[T]), func(R
 func (fn *parcelFn[T]) ProcessElement(ctx context.Context, at beam.EventTime, row T, emit func(beam.EventTime, int, *parcel[T]), rejected func(Rejected[T])) {
 	fix := fn.fixOf(row)
 	if reason := fix.fault(); reason != track.None {
-		rejected(turnAway(ctx, row, reason.String()))
+		rejected(turnAway(ctx, row, reason))
 		return
 	} else if time.Until(fix.Time) > mostAhead {
-		rejected(turnAway(ctx, row, "future"))
+		rejected(turnAway(ctx, row, track.Future))
 		return
 	}
 	end, gate := fn.Timing.endOf(fix.Time.UnixMilli()), xxh3.HashString(strings.TrimSpace(fix.ID))%gates
@@ -133,7 +128,7 @@ func (fn *gateFn[T]) ProcessElement(ctx context.Context, sp state.Provider, tp t
 	}
 	if p.End <= closed {
 		for _, row := range p.Rows {
-			rejected(turnAway(ctx, row, "late"))
+			rejected(turnAway(ctx, row, track.Late))
 		}
 		return nil
 	}

@@ -1,6 +1,6 @@
 // Package geo cleans GPS fixes and measures the steps between them. docs/rules.md states the rules.
 //
-// The transforms take a bounded PCollection of your own row type and a function that makes a Fix of a row:
+// Most transforms take a bounded PCollection of your own row type and a function that makes a Fix of a row:
 //
 //	func fixOf(p Ping) geo.Fix { return geo.Fix{ID: p.Truck, Time: p.At, Lat: p.Lat, Lon: p.Lon} }
 //
@@ -8,8 +8,9 @@
 //
 //	steps, rejected := geo.CleanSteps(s, pings, fixOf, geo.DefaultParams())
 //
-// Each returns the rows that it turned away as a PCollection<Rejected[T]>, starting with those that Validate would.
-// Each but Validate takes one shuffle, and treats Beam windows and large ids as package lag does.
+// Those that clean return the rows that they turned away as a PCollection<Rejected[T]>, starting with those that Validate
+// would. Those that need order take one shuffle, and treat Beam windows and large ids as package lag does. Follow is for a
+// stream.
 package geo
 
 import (
@@ -134,7 +135,7 @@ func CleanSteps[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T], p Pa
 	return steps, rejected
 }
 
-// Pack turns rows into the PCollection<*Block> that Summarize takes.
+// Pack turns rows into the PCollection<*Block> that Analyze takes.
 func Pack[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T]) (blocks, rejected beam.PCollection) {
 	const t = check.Transform("geo.Pack")
 	s = s.Scope(string(t))

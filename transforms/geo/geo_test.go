@@ -154,7 +154,7 @@ func TestComposedRulesGiveTheStepsOfOneShuffle(t *testing.T) {
 	})
 }
 
-func TestSummarizePackedRows(t *testing.T) {
+func TestAnalyzePackedRows(t *testing.T) {
 	forTinySlices(t, func(p *beamtest.Pipeline, rows []geo.Fix, col beam.PCollection, tiny lag.Option) {
 		result := oracle.Rules(params).Run(rows)
 		var want []total
@@ -162,7 +162,7 @@ func TestSummarizePackedRows(t *testing.T) {
 			want = append(want, total{new(strings.ToLower(strings.Join(strings.Fields(t.City), " "))), t.ID, t.Km, t.Records, t.Stuck, t.Teleports, t.Speed})
 		}
 		blocks, _ := geo.Pack(p.Scope, col, geo.Itself)
-		beamtest.Near(p, columnar.ToRows[total](p.Scope, geo.Summarize(p.Scope, blocks, params, false, tiny).Totals), 1e-6, want...)
+		beamtest.Near(p, columnar.ToRows[total](p.Scope, geo.Analyze(p.Scope, blocks, params, geo.Tables{}, tiny).Totals), 1e-6, want...)
 		beamtest.CheckMetrics(p, func(m beamtest.Metrics) {
 			want := map[string]int64{}
 			for _, r := range result.Rejected {
@@ -197,6 +197,6 @@ func TestMistakesFailWhenTheGraphIsBuilt(t *testing.T) {
 		"add func init() { geo.Register(fixOfText) }": func(s beam.Scope) { geo.Validate(s, beam.Create(s, "x"), fixOfText) },
 		"geo.Steps: MaxSpeed is 0":                    func(s beam.Scope) { geo.Steps(s, one(s), geo.Itself, geo.Params{}) },
 		"where a function is needed":                  func(s beam.Scope) { geo.Fill(s, one(s), geo.Itself, nil, params) },
-		"geo.Summarize: the input holds geo.Fix":      func(s beam.Scope) { geo.Summarize(s, one(s), params, false) },
+		"geo.Analyze: the input holds geo.Fix":        func(s beam.Scope) { geo.Analyze(s, one(s), params, geo.Tables{}) },
 	})
 }

@@ -41,10 +41,10 @@ type Trip struct {
 	TopSpeed  float64   `columnar:"top_speed"`  // of one step
 }
 
-// StopsSchema returns the columns of Summary.Stops.
+// StopsSchema returns the columns of Outputs.Stops.
 func StopsSchema() columnar.Schema { return columnar.SchemaOf[Stop]() }
 
-// TripsSchema returns the columns of Summary.Trips.
+// TripsSchema returns the columns of Outputs.Trips.
 func TripsSchema() columnar.Schema { return columnar.SchemaOf[Trip]() }
 
 // Stops cleans fixes as CleanSteps does, and returns a PCollection<Stop>. It does not list the rows that it turns away.

@@ -37,6 +37,11 @@ func (f *Fix) fault() track.Reason {
 	return track.Fault(!parse.InRange(max(min(seconds, 1e12), -1e12)*1e6), !utf8.ValidString(f.City), ofID, micros, f.point())
 }
 
+func turnAway[T any](ctx context.Context, row T, reason track.Reason) Rejected[T] {
+	reject.Count(ctx, reason, 1)
+	return Rejected[T]{row, reason.String()}
+}
+
 type validateFn[T any] struct {
 	FixOf wire.Func[FixOf[T]]
 	fixOf FixOf[T]
@@ -47,8 +52,7 @@ func (fn *validateFn[T]) Setup() { fn.fixOf = fn.FixOf.Get() }
 func (fn *validateFn[T]) ProcessElement(ctx context.Context, row T, valid func(T), rejected func(Rejected[T])) {
 	fix := fn.fixOf(row)
 	if reason := fix.fault(); reason != track.None {
-		reject.Count(ctx, reason, 1)
-		rejected(Rejected[T]{row, reason.String()})
+		rejected(turnAway(ctx, row, reason))
 		return
 	}
 	valid(row)
@@ -110,7 +114,7 @@ const (
 	unplaced
 )
 
-// rowKernel is the lag.Kernel of the transforms on users' rows. It runs the Cleaner that Summarize does.
+// rowKernel is the lag.Kernel of the transforms on users' rows. It runs the Cleaner that Analyze does.
 type rowKernel[T any] struct {
 	Rules  track.Rules
 	Drop   drops

@@ -12,7 +12,7 @@ import (
 	"github.com/trackbeam/trackbeam/transforms/internal/reject"
 )
 
-// TotalsSchema returns the columns of Summary.Totals. extent_m is the diagonal of the box around the kept fixes.
+// TotalsSchema returns the columns of Outputs.Totals. extent_m is the diagonal of the box around the kept fixes.
 func TotalsSchema() columnar.Schema {
 	return columnar.Schema{
 		{Name: "city", Kind: columnar.String, Nullable: true},
@@ -36,7 +36,7 @@ func MovementSchema() columnar.Schema {
 	}
 }
 
-// RejectedSchema returns the columns of rejected rows, whether Summarize or a source rejected them.
+// RejectedSchema returns the columns of rejected rows, whether Analyze or a source rejected them.
 func RejectedSchema() columnar.Schema { return reject.Schema() }
 
 // A totalsTable collects the rows of TotalsSchema in memory that it reuses.

@@ -13,6 +13,7 @@ import (
 	"context"
 	"crypto/rand"
 	"reflect"
+	"strings"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/typex"
@@ -37,10 +38,10 @@ type Handler[In, Out any] interface {
 }
 
 // BadInput marks an error from Predict as certainly an input's fault, which spares retries.
-func BadInput(err error) error { return &calls.Verdict{Err: err, BadInput: true} }
+func BadInput(err error) error { return calls.Verdict{BadInput: true}.On(err) }
 
 // Unavailable marks an error from Predict as no input's fault. Failures to connect, and gRPC's UNAVAILABLE, need no mark.
-func Unavailable(err error) error { return &calls.Verdict{Err: err} }
+func Unavailable(err error) error { return calls.Verdict{}.On(err) }
 
 type (
 	// Batching bounds a batch by count, bytes and wait. A batch never outlasts its bundle.
@@ -85,7 +86,7 @@ func Run[In, Out any, H Handler[In, Out]](s beam.Scope, inputs beam.PCollection,
 	const t = check.Transform("inference.Run")
 	t.Input(inputs)
 	t.NoSessions(inputs)
-	t.Registered(reflect.TypeFor[predictFn[In, Out, H]](), "inference.Register("+reflect.TypeFor[H]().String()+"(nil))")
+	t.Registered(reflect.TypeFor[predictFn[In, Out, H]](), "inference.Register("+strings.Replace(reflect.TypeFor[H]().String(), "*", "&", 1)+"{})")
 	t.Encodable(reflect.TypeFor[In](), reflect.TypeFor[Out]())
 	t.Valid(cmp.Or(p.Batching.Validate(), p.Retries.Validate()))
 	p.InFlight = cmp.Or(p.InFlight, 4)

@@ -42,6 +42,12 @@ const (
 	DefaultDistributedRounds = 8
 )
 
+// The columns that Assign adds.
+const (
+	ClusterColumn  = "cluster"
+	DistanceColumn = "distance"
+)
+
 // Params steer Fit and Assign. Start from DefaultParams.
 type Params struct {
 	// Features name Float64 or Int64 columns. A row in which one is null, NaN or infinite has no cluster.

@@ -40,11 +40,14 @@ type Writer[T any] interface {
 
 // Overloaded marks an error from Write as a refusal, after which all calls wait for retryAfter and then come more slowly.
 func Overloaded(err error, retryAfter time.Duration) error {
-	return &calls.Verdict{Err: err, Overloaded: true, RetryAfter: retryAfter}
+	return calls.Verdict{Overloaded: true, RetryAfter: retryAfter}.On(err)
 }
 
 // BadRow marks an error from Write as certainly a row's fault, which spares retries.
-func BadRow(err error) error { return &calls.Verdict{Err: err, BadInput: true} }
+func BadRow(err error) error { return calls.Verdict{BadInput: true}.On(err) }
+
+// Unavailable marks an error from Write as no row's fault. Failures to connect need no mark.
+func Unavailable(err error) error { return calls.Verdict{}.On(err) }
 
 // StatusError returns the error that Write should give for an HTTP response, which is nil for a success.
 func StatusError(r *http.Response) error {
@@ -55,15 +58,20 @@ func StatusError(r *http.Response) error {
 		if at, notDate := http.ParseTime(header); notDate == nil {
 			return Overloaded(err, max(time.Until(at), 0))
 		}
-		seconds, _ := strconv.ParseFloat(header, 64) // 0 if there is none
-		return Overloaded(err, time.Duration(min(max(seconds, 0), 1e9)*float64(time.Second)))
-	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusBadGateway, http.StatusGatewayTimeout:
-		return &calls.Verdict{Err: err}
+		if seconds, _ := strconv.ParseFloat(header, 64); seconds > 0 {
+			return Overloaded(err, time.Duration(min(seconds, 1e9)*float64(time.Second)))
+		}
+		return Overloaded(err, 0)
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusRequestTimeout:
+		return Unavailable(err)
 	case http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
 		return BadRow(err)
 	}
-	if r.StatusCode/100 == 2 {
+	switch r.StatusCode / 100 {
+	case 2:
 		return nil
+	case 5:
+		return Unavailable(err)
 	}
 	return err
 }

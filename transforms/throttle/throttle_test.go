@@ -2,6 +2,7 @@ package throttle_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -145,5 +146,24 @@ func BenchmarkQuota(b *testing.B) {
 				b.ReportMetric(100*float64(s.refused)/float64(s.calls), "%refused")
 			}
 		})
+	}
+}
+
+func TestServerErrorsAreNoRowsFault(t *testing.T) {
+	for _, status := range []int{http.StatusInternalServerError, http.StatusRequestTimeout, http.StatusTooManyRequests} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Retry-After", "NaN")
+			w.WriteHeader(status)
+		}))
+		defer server.Close()
+		err := beamtest.RunOn(t, "direct", func(p *beamtest.Pipeline) {
+			throttle.Write(p.Scope, beam.Create(p.Scope, 1, 2), poster{server.URL}, throttle.Params{Retries: throttle.Retries{Patience: 300 * time.Millisecond}})
+		})
+		if !strings.Contains(fmt.Sprint(err), "unavailable for too long") {
+			t.Errorf("status %d gives %v", status, err)
+		}
+	}
+	if err := cmp.Or(throttle.BadRow(nil), throttle.Overloaded(nil, 0), throttle.Unavailable(nil)); err != nil {
+		t.Errorf("marking no error gives %#v", err)
 	}
 }

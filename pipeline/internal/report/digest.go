@@ -12,14 +12,16 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/trackbeam/trackbeam/internal/scratch"
+	"github.com/trackbeam/trackbeam/internal/text"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/geo"
+	"github.com/trackbeam/trackbeam/transforms/kmeans"
 )
 
 // How much of a run a report shows.
 const (
-	SampleRows   = 3000
-	ExtremeRows  = 100
+	sampleRows   = 3000
+	extremeRows  = 100
 	mostCities   = 300
 	mostExamples = 3
 )
@@ -125,7 +127,7 @@ var orders = [3]func(a, b *Row) int{
 }
 
 func (d *Digest) list(i int) (rows *[]Row, most int) {
-	return [...]*[]Row{&d.Sample, &d.Best, &d.Worst}[i], [...]int{SampleRows, ExtremeRows, ExtremeRows}[i]
+	return [...]*[]Row{&d.Sample, &d.Best, &d.Worst}[i], [...]int{sampleRows, extremeRows, extremeRows}[i]
 }
 
 func (d *Digest) trim(i int) {
@@ -201,10 +203,10 @@ func (d *Digest) SeeMatrix(b *columnar.Batch, congested string) {
 		}
 		hashes[i] = xxh3.Hash(ids.Bytes(i)) ^ city.hash
 	}
-	if d.admit[0] == nil && len(scores) > SampleRows { // spares making rows that would soon be dropped
+	if d.admit[0] == nil && len(scores) > sampleRows { // spares making rows that would soon be dropped
 		byScore := slices.Clone(scores)
-		best, worst := scratch.Nth(byScore, len(scores)-ExtremeRows), scratch.Nth(byScore, ExtremeRows)
-		d.admit = [3]*Row{{Hash: scratch.Nth(slices.Clone(hashes), SampleRows)}, {Hash: math.MaxUint64, Score: best}, {Hash: math.MaxUint64, Score: worst}}
+		best, worst := scratch.Nth(byScore, len(scores)-extremeRows), scratch.Nth(byScore, extremeRows)
+		d.admit = [3]*Row{{Hash: scratch.Nth(slices.Clone(hashes), sampleRows)}, {Hash: math.MaxUint64, Score: best}, {Hash: math.MaxUint64, Score: worst}}
 	}
 	row := new(Row)
 	for i, score := range scores {
@@ -226,10 +228,10 @@ func (d *Digest) offerRow(b *columnar.Batch, m *Matrix, i int, row *Row) {
 		if last != nil && orders[list](row, last) >= 0 {
 			continue
 		}
-		row.ID, row.City, row.Label = short(textAt(b.Column("id"), i), 48), short(textAt(b.Column("city"), i), 32), short(textAt(b.Column("label"), i), 32)
+		row.ID, row.City, row.Label = text.Shorten(textAt(b.Column("id"), i), 48), text.Shorten(textAt(b.Column("city"), i), 32), text.Shorten(textAt(b.Column("label"), i), 32)
 		row.Km, row.Stuck, row.Speed, row.Moving = rounded(m.km[i], 3), m.stuck[i], optional(m.speed), optional(m.moving)
-		if row.Stopped, row.Cluster = rounded(m.stopped[i]/max(m.tracked[i], 1e-9), 3), -1; !b.Column("cluster").IsNull(i) {
-			row.Cluster = b.Column("cluster").Ints[i]
+		if row.Stopped, row.Cluster = rounded(m.stopped[i]/max(m.tracked[i], 1e-9), 3), -1; !b.Column(kmeans.ClusterColumn).IsNull(i) {
+			row.Cluster = b.Column(kmeans.ClusterColumn).Ints[i]
 		}
 		rows, most := d.list(list)
 		if *rows = append(*rows, *row); len(*rows) >= 2*most {
@@ -240,16 +242,6 @@ func (d *Digest) offerRow(b *columnar.Batch, m *Matrix, i int, row *Row) {
 
 func rounded(x float64, places int) float64 {
 	return math.Round(x*math.Pow10(places)) / math.Pow10(places)
-}
-
-func short[T string | []byte](text T, runes int) string {
-	if len(text) <= runes {
-		return string(text)
-	}
-	if cut := fmt.Sprintf("%.*s", runes, text); len(cut) < len(text) {
-		return cut + "…"
-	}
-	return string(text)
 }
 
 // SeeRejected takes a batch of geo.RejectedSchema into account. It keeps the earliest rows of each reason.
@@ -263,7 +255,7 @@ func (d *Digest) SeeRejected(b *columnar.Batch) {
 		if len(kept) == mostExamples && micros > kept[mostExamples-1].Micros {
 			continue
 		}
-		example := Example{micros, short(textAt(ids, i), 48), short(textAt(texts, i), 160)}
+		example := Example{micros, text.Shorten(textAt(ids, i), 48), text.Shorten(textAt(texts, i), 160)}
 		if example.Text == "" && !lats.IsNull(i) && !lons.IsNull(i) {
 			example.Text = fmt.Sprint("at ", lats.Floats[i], ", ", lons.Floats[i])
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/trackbeam/trackbeam/internal/text"
 	"github.com/trackbeam/trackbeam/transforms/geo"
 )
 
@@ -77,7 +78,7 @@ func Render(run Run, d *Digest) ([]byte, error) {
 		return cmp.Or(cmp.Compare(d.Cities[b].Fixes, d.Cities[a].Fixes), strings.Compare(a, b))
 	})[:min(len(d.Cities), mostCities)] {
 		c := d.Cities[name]
-		shown.Cities = append(shown.Cities, cityRow{cmp.Or(short(name, 48), "(no city)"), c.Rows, c.Congested, c.Fixes, float64(c.Metres) / 1000, rounded(c.MovingSpeed(), 2), rounded(c.StoppedShare(), 3)})
+		shown.Cities = append(shown.Cities, cityRow{cmp.Or(text.Shorten(name, 48), "(no city)"), c.Rows, c.Congested, c.Fixes, float64(c.Metres) / 1000, rounded(c.MovingSpeed(), 2), rounded(c.StoppedShare(), 3)})
 	}
 	p.addMap(&shown)
 	encoded, err := json.Marshal(shown) // which escapes < and >
@@ -150,7 +151,7 @@ var functions = template.FuncMap{
 	"count":   humanize.Comma,
 	"decimal": func(x float64) string { return humanize.FormatFloat("#,###.#", x) },
 	"percent": func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
-	"short":   short[string],
+	"short":   text.Shorten[string],
 	"reason":  func(name string) string { return reasons[name] },
 	"base":    filepath.Base,
 	"join":    strings.Join,

@@ -38,7 +38,8 @@ func Run[Summary any](ctx context.Context, runner string, memory int64, output o
 	area := newArea(runner, memory)
 	watched, firstFault := fault.Watch(spill.With(ctx, area))
 	_, err := beam.Run(watched, runner, p)
-	if area.Close(err == nil); err != nil {
+	area.Close(err == nil)
+	if err != nil {
 		output.Discard()
 		return nil, output.Explain(ctx, cmp.Or(firstFault(), fault.Find(err)))
 	}
@@ -67,11 +68,9 @@ func Whole(what string, got, want int64) error {
 	return fault.Mark(fmt.Errorf("part of the job failed or was lost: %d %s, and not %d", got, what, want))
 }
 
-const modelFile = "model.json"
-
 // Files checks that the named tables were written with so many rows each, and lists the files for the summary.
 func Files(tables iter.Seq[*tableio.Table], rows map[string]int64) ([]string, error) {
-	files, unwritten := []string{modelFile}, maps.Clone(rows)
+	files, unwritten := []string{outdir.Model}, maps.Clone(rows)
 	for table := range tables {
 		name := filepath.Base(table.Dir)
 		if err := Whole("rows written to "+name, table.Rows, unwritten[name]); err != nil {
@@ -95,7 +94,7 @@ func Commit(ctx context.Context, output outdir.Dir, model *kmeans.Model, summary
 		}
 		return store.WriteFile(ctx, output.Staged(name), append(data, '\n'))
 	}
-	err := cmp.Or(stage(modelFile, model), stage(outdir.Summary, summary), ctx.Err())
+	err := cmp.Or(stage(outdir.Model, model), stage(outdir.Summary, summary), ctx.Err())
 	if err == nil {
 		err = output.Commit(ctx)
 	}

@@ -32,6 +32,9 @@ type Params struct {
 
 // Read returns the messages as a PCollection<[]byte>, for stream.Expand. One worker reads them, in order.
 func Read(s beam.Scope, p Params) beam.PCollection {
+	if p.URL == "" || p.Stream == "" {
+		panic("natsfeed.Read: set both URL and Stream")
+	}
 	s = s.Scope("natsfeed.Read")
 	return beam.ParDo(s, &readFn{Params: p}, beam.Impulse(s))
 }

@@ -108,7 +108,7 @@ func (h *Handler) Predict(ctx context.Context, inputs, outputs []Example) error 
 			return inference.BadInput(errors.New("the examples of a batch differ in shape")) // so that each half goes by itself
 		}
 		for i, t := range in.Tensors {
-			if own, rest, err := t.cut(t.Data); err != nil || len(rest) > 0 || len(own) != len(t.Data) {
+			if _, rest, err := t.cut(t.Data); err != nil || len(rest) > 0 {
 				return inference.BadInput(fmt.Errorf("tensor %q has %d bytes, which are not %s of shape %v", t.Name, len(t.Data), t.Type, t.Shape))
 			}
 			request.Raw[i] = append(request.Raw[i], t.Data...)

@@ -7,11 +7,11 @@ import (
 	"time"
 )
 
-// A Pace spaces calls evenly, and finds the rate that a service accepts.
+// A pace spaces calls evenly, and finds the rate that a service accepts.
 //
 // A refusal cuts the rate to just under what got through in the second before. The rate then creeps up, faster with
 // each accepted call, so that a quota is seldom probed. After an outage it is sought afresh.
-type Pace struct {
+type pace struct {
 	mu          sync.Mutex
 	limit, rate float64       // calls a second
 	searching   bool          // the rate is a first guess, and doubles twice a second
@@ -25,15 +25,15 @@ type Pace struct {
 
 const usualCut = 0.04
 
-func newPace(limit float64) *Pace {
+func newPace(limit float64) *pace {
 	if limit <= 0 {
 		limit = math.Inf(1)
 	}
-	return &Pace{limit: limit, rate: limit, cut: time.Now()}
+	return &pace{limit: limit, rate: limit, cut: time.Now()}
 }
 
 // wait returns the time at which it let the call start.
-func (p *Pace) wait(ctx context.Context) (time.Time, error) {
+func (p *pace) wait(ctx context.Context) (time.Time, error) {
 	const catchUp = 10 * time.Millisecond // what a late timer may make up for
 	for {
 		p.mu.Lock()
@@ -42,7 +42,8 @@ func (p *Pace) wait(ctx context.Context) (time.Time, error) {
 		if ahead <= 0 {
 			p.next = now.Add(max(ahead, -catchUp) + time.Duration(float64(time.Second)/p.rate))
 		}
-		if p.mu.Unlock(); ahead <= 0 {
+		p.mu.Unlock()
+		if ahead <= 0 {
 			return now, nil
 		}
 		if err := sleep(ctx, ahead); err != nil {
@@ -51,7 +52,7 @@ func (p *Pace) wait(ctx context.Context) (time.Time, error) {
 	}
 }
 
-func (p *Pace) accepted() {
+func (p *pace) accepted() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
@@ -69,13 +70,13 @@ func (p *Pace) accepted() {
 	p.rate, p.grown = min(p.rate*math.Exp(growth), p.limit), now
 }
 
-func (p *Pace) forget(now time.Time) {
+func (p *pace) forget(now time.Time) {
 	for len(p.recent) > 0 && now.Sub(p.recent[0]) > time.Second {
 		p.recent = p.recent[1:]
 	}
 }
 
-func (p *Pace) refused(began time.Time, retryAfter time.Duration) {
+func (p *pace) refused(began time.Time, retryAfter time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()

@@ -20,6 +20,7 @@ type Retries struct {
 	Attempts int           // 3 for an element that fails by itself, or a batch that times out
 	Patience time.Duration // 2 minutes of a service that is down or overloaded, after which the bundle fails
 	// MostFailures is how many elements may fail, with no call succeeding in between, before the bundle does: 100.
+	// Those whose error is marked as their own fault do not count.
 	MostFailures int
 }
 
@@ -37,6 +38,15 @@ type Verdict struct {
 	BadInput   bool // or else it is the service's
 	Overloaded bool
 	RetryAfter time.Duration
+}
+
+// On returns the verdict as one on an error, or nil for nil.
+func (v Verdict) On(err error) error {
+	if err == nil {
+		return nil
+	}
+	v.Err = err
+	return &v
 }
 
 func (v *Verdict) Error() string { return v.Err.Error() }
@@ -61,7 +71,7 @@ func timedOut(err error) bool {
 type Caller struct {
 	retries Retries
 	slots   chan struct{}
-	pace    *Pace
+	pace    *pace
 
 	// Healthy, if it is set, tells a failing service from a failing element.
 	Healthy func(context.Context) error
@@ -96,7 +106,7 @@ func (c *Caller) once(ctx context.Context, call func(context.Context) error) (er
 	}()
 	if err = call(ctx); err == nil {
 		c.pace.accepted()
-	} else if v := verdictOf(err); v != nil && (v.Overloaded || v.RetryAfter > 0) {
+	} else if v := verdictOf(err); v != nil && v.Overloaded {
 		c.pace.refused(began, min(v.RetryAfter, c.retries.Patience))
 	}
 	return err

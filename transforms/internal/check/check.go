@@ -85,7 +85,7 @@ func (t Transform) Global(col beam.PCollection) {
 func (t Transform) Registered(doFn reflect.Type, register string) {
 	key, _ := runtime.TypeKey(doFn)
 	if _, ok := runtime.LookupType(key); !ok {
-		t.Failf("workers would not know the row type; add func init() { %s }", register)
+		t.Failf("workers would not know the type; add func init() { %s }", register)
 	}
 }
 

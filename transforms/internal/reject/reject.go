@@ -66,7 +66,7 @@ func (r *Row) AppendTo(b *columnar.Batch) *columnar.Batch {
 
 var counters = func() (byReason [track.Reasons]beam.Counter) {
 	for reason := track.Unreadable; reason < track.Reasons; reason++ {
-		byReason[reason] = beam.NewCounter("trackbeam.rejected", reason.String())
+		byReason[reason] = beam.NewCounter(track.RejectedMetrics, reason.String())
 	}
 	return byReason
 }()

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/trackbeam/trackbeam/internal/parse"
+	"github.com/trackbeam/trackbeam/internal/text"
 	"github.com/trackbeam/trackbeam/internal/track"
 	"github.com/trackbeam/trackbeam/transforms/internal/reject"
-	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 )
 
 const wrongEncoding = "its text is not in the encoding that it was read in, by default UTF-8; name the right one with --encoding, such as windows-1252 or big5"
@@ -22,7 +22,7 @@ func (c *collector) advise(row *reject.Row, i int, from origin, broken bool) str
 	_, latIsLon := parse.EastWest.Angle([]byte(from.cell(latRole, i)))
 	_, lonIsLat := parse.NorthSouth.Angle([]byte(from.cell(lonRole, i)))
 	switch {
-	case broken && c.file.Format == JSONLines:
+	case broken && c.file.Format == JSONL:
 		return "it is not a JSON object"
 	case broken:
 		return "its cells do not line up with the header; check the file's delimiters and quotes"
@@ -64,7 +64,7 @@ func (c *collector) startsOtherTable(line string, from origin, i int) bool {
 func (c *collector) note(row *reject.Row, i int, from origin, broken bool) {
 	add := func(to *Finding) {
 		if to.Rows++; to.Rows == 1 {
-			to.Position, to.Text, to.Advice = row.Position, files.Shorten(row.Text, 120), c.advise(row, i, from, broken)
+			to.Position, to.Text, to.Advice = row.Position, text.Shorten(row.Text, 120), c.advise(row, i, from, broken)
 		}
 	}
 	file := c.census.file(c.file.Path)

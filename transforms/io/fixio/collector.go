@@ -16,11 +16,11 @@ import (
 	"github.com/trackbeam/trackbeam/internal/series"
 	"github.com/trackbeam/trackbeam/internal/simd"
 	"github.com/trackbeam/trackbeam/internal/spill"
+	"github.com/trackbeam/trackbeam/internal/text"
 	"github.com/trackbeam/trackbeam/internal/track"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/geo"
 	"github.com/trackbeam/trackbeam/transforms/internal/reject"
-	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 	"github.com/trackbeam/trackbeam/transforms/lag"
 )
 
@@ -39,9 +39,6 @@ type harvest struct {
 	rejected *columnar.Batch
 	census   *Census
 }
-
-// maxNameBytes is the length of the longest id or city.
-const maxNameBytes = 1024
 
 // An origin tells where the rows of a decoded batch came from.
 type origin interface {
@@ -105,9 +102,9 @@ func (c *collector) settle(from origin) error {
 	c.learnTexts()
 	c.file.Layout.Coordinates.toDegrees(c.lats, c.lons)
 	for row := 0; c.overlong && row < len(c.ids); row++ {
-		if name := max(len(c.id(row)), len(c.city(row))); name > maxNameBytes && !c.unreadable[row] {
-			position, text, _ := from.describe(row)
-			return fmt.Errorf("the row at %d, %q, has an id or a city of more than 1,024 bytes; check --id-column and --city-column", position, files.Shorten(text, 60))
+		if name := max(len(c.id(row)), len(c.city(row))); name > track.MostNameBytes && !c.unreadable[row] {
+			position, line, _ := from.describe(row)
+			return fmt.Errorf("the row at %d, %q, has an id or a city of more than 1,024 bytes; check --id-column and --city-column", position, text.Shorten(line, 60))
 		}
 	}
 	if c.file.Layout.UTC || c.places.otherZone == time.UTC && len(c.places.zones) == 0 {
@@ -210,7 +207,7 @@ func (c *collector) learnTexts() {
 			c.census.RoundedID = max(c.census.RoundedID, string(id))
 		}
 		c.builder.Key(id) // its codes count up like the dictionary's
-		c.idFaults, c.overlong = append(c.idFaults, fault), c.overlong || len(id) > maxNameBytes
+		c.idFaults, c.overlong = append(c.idFaults, fault), c.overlong || len(id) > track.MostNameBytes
 	}
 	for code := len(c.spelt); code < c.cityTexts.Len(); code++ {
 		name, s := c.cityTexts.At(code), spelling{unreadable: true}
@@ -221,7 +218,7 @@ func (c *collector) learnTexts() {
 				s.zone = parse.NewZone(location)
 			}
 		}
-		c.spelt, c.overlong = append(c.spelt, s), c.overlong || len(name) > maxNameBytes
+		c.spelt, c.overlong = append(c.spelt, s), c.overlong || len(name) > track.MostNameBytes
 	}
 }
 
@@ -236,7 +233,7 @@ func (c *collector) reject(i int, reason track.Reason, from origin) error {
 		return fmt.Errorf("the dates mix orders: others are %s, and %q is not; make them alike, or give --date-order to reject those of the other", l.Time.Order, c.timeText(from, i))
 	}
 	if reason == track.Unreadable && c.file.Format == CSV && c.startsOtherTable(row.Text, from, i) {
-		return fmt.Errorf("has a second header with its columns in another order, %q; split the file there", files.Shorten(row.Text, 80))
+		return fmt.Errorf("has a second header with its columns in another order, %q; split the file there", text.Shorten(row.Text, 80))
 	}
 	c.rejected = row.AppendTo(c.rejected)
 	c.note(&row, i, from, broken)

@@ -225,7 +225,7 @@ func (f *File) choose(p *Params) error {
 			*constant, places[r] = constants[places[r]-width], -1
 		}
 	}
-	if f.Format == JSONLines && given.City == "" && f.Columns.City == "" { // the first lines need not have every key
+	if f.Format == JSONL && given.City == "" && f.Columns.City == "" { // the first lines need not have every key
 		places[cityRole] = f.AddKey("city")
 	}
 	return f.chooseCoordinates(p.Coordinates, geometry, crs)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
-	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
+	"github.com/trackbeam/trackbeam/internal/text"
 )
 
 // Coordinates are a way to write positions as numbers.
@@ -151,5 +151,5 @@ func coordinatesOf(crs string) (Coordinates, error) {
 	case inDegrees.MatchString(crs):
 		return Degrees, nil
 	}
-	return "", fmt.Errorf("its points are projected, in %q; convert them to WGS 84", files.Shorten(crs, 80))
+	return "", fmt.Errorf("its points are projected, in %q; convert them to WGS 84", text.Shorten(crs, 80))
 }

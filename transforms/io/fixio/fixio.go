@@ -34,15 +34,15 @@ func init() {
 	}
 }
 
-// Fixes are what Read makes of a Source.
-type Fixes struct {
+// Outputs are what Read makes of a Source.
+type Outputs struct {
 	Blocks   beam.PCollection // *geo.Block
 	Rejected beam.PCollection // *columnar.Batch of geo.RejectedSchema
 	Census   beam.PCollection // one *Census, whose Check tells a misread file from a dirty one
 }
 
 // Read reads the files that Inspect found.
-func Read(s beam.Scope, source *Source) Fixes {
+func Read(s beam.Scope, source *Source) Outputs {
 	const t = check.Transform("fixio.Read")
 	if source == nil || len(source.Files) == 0 {
 		t.Failf("the source has no files; get one from fixio.Inspect")
@@ -73,7 +73,7 @@ func Read(s beam.Scope, source *Source) Fixes {
 		// One worker reads such a file, and would also be left with all that is fused to the reading.
 		blocks, rejected = redistribute.Arbitrarily(s.Scope("Blocks"), blocks), redistribute.Arbitrarily(s.Scope("Rejected"), rejected)
 	}
-	return Fixes{blocks, rejected, total(s, censuses)}
+	return Outputs{blocks, rejected, total(s, censuses)}
 }
 
 type readFn struct {

@@ -71,6 +71,7 @@ func TestFormsThatTakeAParameter(t *testing.T) {
 		"NMEA":           {params{Coordinates: fixio.NMEA}, row("a,1767225601,2530.6S,12115,"), one("a", "", -25.51, 121.25)},
 		"web Mercator":   {params{Coordinates: fixio.WebMercator}, row("a,1767225601,5621521.486192,-10018754.171395,"), one("a", "", 45, -90)},
 		"GPX":            {params{}, gpx, one("f", "", 1, 2)},
+		"GPX, day first": {params{}, strings.Replace(gpx, "2026-01-01T00:00:01Z", "13/01/2026 00:00:01", 1), []geo.Fix{{ID: "f", Time: at(1).AddDate(0, 0, 12), Lat: 1, Lon: 2}}},
 		"GPX by track":   {params{Columns: fixio.Columns{ID: "track"}}, gpx, one("Zürich & back", "", 1, 2)},
 		"GeoJSON":        {params{}, `{"properties":{"vehicle_id":"a","time":1767225601},"geometry":{"type":"Point","coordinates":[2,1]}}`, one("a", "", 1, 2)},
 	} {

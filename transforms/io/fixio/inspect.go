@@ -19,11 +19,11 @@ type Format = files.Format
 
 // The formats.
 const (
-	CSV       = files.CSV
-	JSONLines = files.JSONLines
-	GPX       = files.GPX
-	Parquet   = files.Parquet
-	Empty     = files.Empty // without even a header
+	CSV     = files.CSV
+	JSONL   = files.JSONL
+	GPX     = files.GPX
+	Parquet = files.Parquet
+	Empty   = files.Empty // without even a header
 )
 
 // A Source is the files to read, and how to read each.

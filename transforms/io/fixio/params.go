@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trackbeam/trackbeam/internal/fault"
 	"github.com/trackbeam/trackbeam/internal/parse"
 	"github.com/trackbeam/trackbeam/internal/track"
 	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
@@ -43,7 +44,7 @@ type Params struct {
 func (p Params) Validate() error {
 	switch {
 	case len(p.Inputs) == 0:
-		return errors.New("no input: name a file, a folder or a glob with --input")
+		return fault.ErrNoInput
 	case p.ChunkBytes < 0:
 		return fmt.Errorf("ChunkBytes is %d; it must not be negative", p.ChunkBytes)
 	}

@@ -43,7 +43,8 @@ func most(cells []string, is func(string) bool) bool {
 // top of the file shows of the order of dates.
 func (f *File) settleTimes(ctx context.Context, in store.Reader, p *Params) error {
 	l, date := &f.Layout, f.Layout.Places[dateRole]
-	if l.Time, l.Places[dateRole] = (parse.Style{Format: p.TimeFormat}), -1; p.Columns.Date == "" && (f.Format == GPX || f.hasPlainTimes(date >= 0)) {
+	l.Time, l.Places[dateRole] = parse.Style{Format: p.TimeFormat}, -1
+	if p.Columns.Date == "" && f.hasPlainTimes(date >= 0) {
 		return nil
 	}
 	times, err := f.sampleTimes(ctx, in)

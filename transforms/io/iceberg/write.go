@@ -53,11 +53,7 @@ func (fn *writeFn) FinishBundle(ctx context.Context, _ bool, emit func(*written)
 	}
 	records := func(yield func(arrow.RecordBatch, error) bool) {
 		for _, b := range held {
-			all := make([]int, b.Len())
-			for i := range all {
-				all[i] = i
-			}
-			if !yield(b.Take(all).ToArrow(), nil) { // without dictionaries, as the schema has it
+			if !yield(b.Slice(0, b.Len()).ToArrow(), nil) { // without dictionaries, as the schema has it
 				return
 			}
 		}

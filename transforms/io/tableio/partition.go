@@ -144,16 +144,14 @@ func (fn *fillFn) ProcessElement(ctx context.Context, key string, batches func(*
 		}
 		for room > 0 && size >= room {
 			last := held[len(held)-1]
-			rows := make([]int, last.Len())
-			for i := range rows {
-				rows[i] = i
-			}
-			fits := max(len(rows)-(size-room)*len(rows)/max(last.Size(), 1), 1)
-			held[len(held)-1] = last.Take(rows[:fits])
-			if flush(); fits == len(rows) {
+			rows := last.Len()
+			fits := max(rows-(size-room)*rows/max(last.Size(), 1), 1)
+			held[len(held)-1] = last.Slice(0, fits)
+			flush()
+			if fits == rows {
 				size = 0
 			} else {
-				held = append(held, last.Take(rows[fits:]))
+				held = append(held, last.Slice(fits, rows))
 				size = held[0].Size()
 			}
 		}

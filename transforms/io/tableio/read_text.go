@@ -32,9 +32,9 @@ func (r *reader) readText(ctx context.Context, in *input, f store.Reader, sp fil
 		before := first + int64(b.Len())
 		for _, row := range s.Unreadable() {
 			if line, _ := s.Line(row); len(bytes.TrimSpace(line)) > 0 && in.Format != files.CSV {
-				return fmt.Errorf("row %d, %q, is not a JSON object", before+int64(row), files.Shorten(string(line), 80))
+				return fmt.Errorf("row %d, %q, is not a JSON object", before+int64(row), text.Shorten(string(line), 80))
 			} else if len(bytes.TrimSpace(line)) > 0 {
-				return fmt.Errorf("row %d, %q, has a stray quote, or not the header's %d cells", before+int64(row), files.Shorten(string(line), 80), in.Dialect.Columns)
+				return fmt.Errorf("row %d, %q, has a stray quote, or not the header's %d cells", before+int64(row), text.Shorten(string(line), 80), in.Dialect.Columns)
 			}
 		}
 		r.count.Suspect += int64(len(s.Suspect()))
@@ -56,7 +56,7 @@ const maxBatchBytes = 16 << 20
 // appendCells adds cells, of which the first is the given row of its file, to a String or Float64 column.
 func appendCells(c *columnar.Column, cells text.Cells, foreignMark byte, first int64) error {
 	refuse := func(row int, why string) error {
-		return fmt.Errorf("row %d has %q in column %q, which %s", first+int64(row), files.Shorten(string(cells.At(row)), 40), c.Name, why)
+		return fmt.Errorf("row %d has %q in column %q, which %s", first+int64(row), text.Shorten(string(cells.At(row)), 40), c.Name, why)
 	}
 	if c.Kind == columnar.String {
 		for row := range cells.Spans {

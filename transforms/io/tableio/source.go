@@ -2,12 +2,12 @@ package tableio
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/trackbeam/trackbeam/internal/fault"
 	"github.com/trackbeam/trackbeam/internal/store"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
@@ -58,7 +58,7 @@ var index = regexp.MustCompile(`^(|Unnamed: 0|__index_level_\d+__)$`)
 // Inspect finds the files, and checks that each has the columns.
 func Inspect(ctx context.Context, p SourceParams) (*Source, error) {
 	if len(p.Inputs) == 0 {
-		return nil, errors.New("no input: name a file, a folder or a glob with --input")
+		return nil, fault.ErrNoInput
 	}
 	found, err := files.Inspect(ctx, p.Inputs, files.Options{Exclude: p.Exclude, Encoding: p.Encoding}, func(f files.File, r store.Reader) (in input, err error) {
 		if in.File = f; f.IsText() {
@@ -74,7 +74,7 @@ func Inspect(ctx context.Context, p SourceParams) (*Source, error) {
 	}
 	s := &Source{Numbers: p.Numbers, files: slices.DeleteFunc(found, func(in input) bool { return in.Format == files.Empty })}
 	if !slices.ContainsFunc(s.files, func(in input) bool { return !in.bare }) {
-		return nil, errors.New("the input has no rows; check --input")
+		return nil, fault.ErrNoRows
 	}
 	if s.Numbers == nil {
 		if s.Numbers = s.numeric(); len(s.Numbers) == 0 {

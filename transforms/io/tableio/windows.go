@@ -3,6 +3,7 @@ package tableio
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -37,12 +38,18 @@ func WriteWindows(s beam.Scope, batches beam.PCollection, p Params) beam.PCollec
 	if len(p.PartitionBy) > 0 || p.TargetBytes > 0 {
 		t.Failf("a window's table has one part, so PartitionBy and TargetBytes must be unset")
 	}
-	earlier, err := store.Names(context.Background(), p.Dir, windowPrefix)
-	if t.Valid(err); len(earlier) > 0 { // a new job may see only part of a window that is there whole
-		t.Failf("%s already holds windows; remove them or choose another Dir", p.Dir)
-	}
+	t.Valid(CheckNoWindows(context.Background(), p.Dir))
 	s = s.Scope(string(t))
 	return beam.ParDo(s, &windowFn{p}, beam.GroupByKey(s, beam.AddFixedKey(s, batches)))
+}
+
+// CheckNoWindows reports a folder that WriteWindows would refuse: a new job may see only part of a window that is there whole.
+func CheckNoWindows(ctx context.Context, dir string) error {
+	earlier, err := store.Names(ctx, dir, windowPrefix)
+	if len(earlier) > 0 {
+		return fmt.Errorf("%s already holds windows; remove them or choose another folder", dir)
+	}
+	return err
 }
 
 type windowFn struct{ Params Params }

@@ -25,7 +25,8 @@ func init() {
 	if percent, _ := syscall.Getenv("GOGC"); percent != "" {
 		return
 	}
-	if debug.SetGCPercent(-1); runtime.GOOS == "linux" {
+	debug.SetGCPercent(-1)
+	if canReserve() {
 		runtime.KeepAlive(scratch.Make[byte](hugeBytes))
 		runtime.GC()
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/trackbeam/trackbeam/internal/cores"
 	"github.com/trackbeam/trackbeam/internal/csvscan"
 	"github.com/trackbeam/trackbeam/internal/store"
+	"github.com/trackbeam/trackbeam/internal/text"
 )
 
 // A Format is the kind of a file, which its contents decide and not its name.
@@ -25,15 +26,15 @@ type Format string
 
 // The formats.
 const (
-	CSV       Format = "csv"
-	JSONLines Format = "jsonl"
-	GPX       Format = "gpx"
-	Parquet   Format = "parquet"
-	Empty     Format = "empty" // without even a header
+	CSV     Format = "csv"
+	JSONL   Format = "jsonl"
+	GPX     Format = "gpx"
+	Parquet Format = "parquet"
+	Empty   Format = "empty" // without even a header
 )
 
-// MaxColumns is the most columns that a file may have.
-const MaxColumns = 100_000
+// maxColumns is the most columns that a file may have.
+const maxColumns = 100_000
 
 // A File is an input file as Inspect found it.
 type File struct {
@@ -58,7 +59,7 @@ type File struct {
 // Header returns the names of the columns.
 func (f *File) Header() []string { return f.header }
 
-// FirstRow returns the cells of a CSV file's first row, if that is known.
+// FirstRow returns the cells that are known of a text file's first row.
 func (f *File) FirstRow() []string { return f.firstRow }
 
 // TitleLines returns the number of lines that come before a CSV file's table.
@@ -170,8 +171,8 @@ func (f *File) inspect(in store.Reader, o *Options) error {
 		f.Compression = compressionOf(magic)
 		err = f.inspectText(in, o)
 	}
-	if len(f.header) > MaxColumns {
-		return fmt.Errorf("has more than %d columns", MaxColumns)
+	if len(f.header) > maxColumns {
+		return fmt.Errorf("has more than %d columns", maxColumns)
 	}
 	return err
 }
@@ -191,7 +192,7 @@ func (f *File) Try(ctx context.Context, use func(store.Reader) error) (fault, er
 	if failure, ok := errors.AsType[*fs.PathError](fault); ok && failure.Path == f.Path {
 		err = cmp.Or(err, fault)
 	}
-	return fault, WithoutPath(err)
+	return fault, withoutPath(err)
 }
 
 // Quoted lists names from a file for a message.
@@ -199,18 +200,10 @@ func Quoted(names []string) string {
 	const most = 30
 	var quoted []string
 	for _, name := range names[:min(len(names), most)] {
-		quoted = append(quoted, strconv.Quote(Shorten(name, 40)))
+		quoted = append(quoted, strconv.Quote(text.Shorten(name, 40)))
 	}
 	if len(names) > most {
 		quoted = append(quoted, fmt.Sprintf("and %d more", len(names)-most))
 	}
 	return strings.Join(quoted, ", ")
-}
-
-// Shorten cuts text from a file to a length that suits a message.
-func Shorten(s string, runes int) string {
-	if short := fmt.Sprintf("%.*s", runes, s); len(short) < len(s) {
-		return short + "…"
-	}
-	return s
 }

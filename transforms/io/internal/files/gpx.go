@@ -28,6 +28,11 @@ func (f *File) inspectGPX(head []byte) error {
 		return errors.New("is XML or HTML, but not GPX")
 	}
 	f.Format, f.header = GPX, []string{gpxTime: "time", gpxLat: "lat", gpxLon: "lon", gpxTrack: "track"}
+	_, points, _ := bytes.Cut(head, []byte("<trkpt"))
+	if _, time, found := bytes.Cut(points, []byte("<time>")); found { // which may spare a closer look at the times
+		time, _, _ = bytes.Cut(time, []byte("<"))
+		f.firstRow = []string{gpxTime: string(time)}
+	}
 	return nil
 }
 

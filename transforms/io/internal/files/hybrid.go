@@ -8,13 +8,18 @@ import (
 	"github.com/trackbeam/trackbeam/internal/simd"
 )
 
-var errShortPage = errors.New("a page has fewer values than it says")
+var (
+	errShortPage  = errors.New("a page has fewer values than it says")
+	errWideNumber = errors.New("a page has a level or an index that is out of range")
+)
 
 // A hybrid decodes Parquet's mix of repeated and bit-packed numbers, in which levels and dictionary indices come.
 type hybrid struct {
 	data  []byte // with spare capacity, so that any number can be loaded as a whole word
 	width int
 	next  int // the byte at which the next run starts
+
+	some [256]uint32
 
 	left     int // numbers in this run
 	repeated bool
@@ -25,7 +30,8 @@ func (h *hybrid) reset(data []byte, width int) error {
 	if width > 32 {
 		return errors.New("a page has numbers of more than 32 bits")
 	}
-	*h = hybrid{data: append(append(h.data[:0], data...), make([]byte, simd.BitsPadding)...)[:len(data)], width: width}
+	h.data = append(append(h.data[:0], data...), make([]byte, simd.BitsPadding)...)[:len(data)]
+	h.width, h.next, h.left = width, 0, 0
 	return nil
 }
 
@@ -37,16 +43,20 @@ func (h *hybrid) run(n int) (int, error) {
 			return 0, errShortPage
 		}
 		start, bytes := h.next+size, (h.width+7)/8
-		if h.left, h.repeated, h.bit = int(header>>1), header&1 == 0, 8*start; !h.repeated {
-			if bytes = min(h.left*h.width, len(h.data)-start); h.width > 0 { // some writers cut the last group short
-				h.left = 8 * bytes / h.width
-			} else {
-				h.left *= 8
+		count, repeated := int(header>>1), header&1 == 0
+		if !repeated {
+			count, bytes = 8*count, count*h.width
+			if lacking := start + bytes - len(h.data); 0 < lacking && lacking < h.width { // some writers cut the last group short
+				count, bytes = 8*(bytes-lacking)/h.width, bytes-lacking
 			}
 		}
-		if h.next = start + bytes; h.next > len(h.data) {
-			h.next, h.left = len(h.data), 0
+		if start+bytes > len(h.data) {
+			return 0, errShortPage
 		}
+		if repeated && h.width%8 != 0 && h.data[start+bytes-1]>>(h.width%8) != 0 {
+			return 0, errWideNumber
+		}
+		h.left, h.repeated, h.bit, h.next = count, repeated, 8*start, start+bytes
 	}
 	return min(n, h.left), nil
 }
@@ -75,9 +85,9 @@ func (h *hybrid) read(out []uint32, offset uint32) (largest uint32, _ error) {
 	return largest, nil
 }
 
-// others takes the next n numbers, and appends the places, counted from first, of those that are not the usual one.
+// others takes the next n numbers, and appends the places, counted from first, of those below the usual one.
 func (h *hybrid) others(places []int, first, n int, usual uint32) ([]int, error) {
-	var numbers [256]uint32
+	numbers := &h.some
 	for end := first + n; first < end; first += n {
 		var err error
 		if n, err = h.run(end - first); err != nil {
@@ -88,7 +98,9 @@ func (h *hybrid) others(places []int, first, n int, usual uint32) ([]int, error)
 			continue
 		}
 		n = min(n, len(numbers))
-		_, _ = h.read(numbers[:n], 0) // the run has so many
+		if largest, _ := h.read(numbers[:n], 0); largest > usual { // the run has so many
+			return nil, errWideNumber
+		}
 		for i, number := range numbers[:n] {
 			if number != usual {
 				places = append(places, first+i)

@@ -24,6 +24,9 @@ func plainHybrid(data []byte, width, most int) (numbers []uint32) {
 			count, step, bytes = 8*count, width, count*width
 		}
 		data = data[size:]
+		if header&1 == 1 && bytes-len(data) >= max(width, 1) || header&1 == 0 && bytes <= len(data) && bytes > 0 && int(data[bytes-1]) >= 1<<(width-8*(bytes-1)) {
+			break
+		}
 		for i := 0; i < count && len(numbers) < most && i*step+width <= 8*len(data); i++ {
 			numbers = append(numbers, number(i*step))
 		}
@@ -53,9 +56,10 @@ func FuzzHybrid(f *testing.F) {
 			t.Fatalf("got %v and then %v, want %v", got, err, want)
 		}
 		_ = h.reset(data, int(width))
-		others, err := h.others(nil, 0, len(want), 1)
+		usual := slices.Max(append(want, 0))
+		others, err := h.others(nil, 0, len(want), usual)
 		for i, number := range want {
-			if _, listed := slices.BinarySearch(others, i); err != nil || listed == (number == 1) {
+			if _, listed := slices.BinarySearch(others, i); err != nil || listed == (number == usual) {
 				t.Fatalf("the others of %v are not %v: %v", want, others, err)
 			}
 		}

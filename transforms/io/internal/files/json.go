@@ -17,14 +17,14 @@ import (
 // inspectJSON takes as columns the keys of the first lines. A nested one is named like position.lat, and the items of a
 // short list like coordinates.0.
 func (f *File) inspectJSON(head []byte, at int) error {
-	f.Format, f.FirstRecord = JSONLines, int64(at)
+	f.Format, f.FirstRecord = JSONL, int64(at)
 	var parser fastjson.Parser
 	var visit func(path []string, v *fastjson.Value)
 	seen, objects, others := map[string]bool{}, 0, 0
 	visit = func(path []string, v *fastjson.Value) {
 		const mostItems = 4
 		switch items := v.GetArray(); {
-		case len(f.header) > MaxColumns:
+		case len(f.header) > maxColumns:
 		case v.Type() == fastjson.TypeObject:
 			v.GetObject().Visit(func(key []byte, v *fastjson.Value) { visit(append(path, string(key)), v) })
 		case len(items) > 0 && len(items) <= mostItems && items[0].Type() == fastjson.TypeNumber:

@@ -146,7 +146,7 @@ func (l *lister) add(path, target string, named bool) error {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return fmt.Errorf("%s: %w", path, WithoutPath(err))
+		return fmt.Errorf("%s: %w", path, withoutPath(err))
 	case l.seen[target]:
 		l.found++
 		return nil
@@ -174,8 +174,8 @@ func (l *lister) excluded(target string) bool {
 	return inside && l.exclude != "" && outdir.Owns(rest)
 }
 
-// WithoutPath drops the operation and path from a file system error, for a caller that names the file itself.
-func WithoutPath(err error) error {
+// withoutPath drops the operation and path from a file system error, for a caller that names the file itself.
+func withoutPath(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return pathErr.Err
 	}

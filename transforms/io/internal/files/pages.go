@@ -157,7 +157,8 @@ func (c *column) readIndices(out []uint32, first uint32, entries int) error {
 func (c *column) readRest(done, n int, into sink) (err error) {
 	if c.general == nil {
 		if c.general, err = c.group.Column(c.place); err == nil && c.row > 0 {
-			err = c.general.SeekToRow(c.row)
+			// Not SeekToRow, which fails if the footer does not say where the dictionary is.
+			_, err = c.general.(interface{ Skip(int64) (int64, error) }).Skip(c.row)
 		}
 		if err != nil {
 			return err

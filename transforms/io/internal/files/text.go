@@ -189,7 +189,7 @@ func (f *File) Scan(ctx context.Context, in store.Reader, sp Span, s *Scanner, p
 	s.table.reset(len(places), do)
 	scan := func(r io.Reader, start, end int64) error {
 		switch f.Format {
-		case JSONLines:
+		case JSONL:
 			return f.scanJSON(r, start, end, &s.table, places)
 		case GPX:
 			return f.scanGPX(r, &s.table, places)

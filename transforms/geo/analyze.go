@@ -50,8 +50,8 @@ type Tables struct {
 	CityZones map[string]string // by folded city, zones that overrule Params.Timezone
 }
 
-// A Summary is what Analyze makes of fixes. Its cities are folded.
-type Summary struct {
+// Outputs are what Analyze makes of fixes. Their cities are folded.
+type Outputs struct {
 	Totals   beam.PCollection // *columnar.Batch of TotalsSchema: a row for each city and id
 	Rejected beam.PCollection // *columnar.Batch of RejectedSchema
 	Fixes    beam.PCollection // *columnar.Batch of FixesSchema; empty unless asked for
@@ -62,18 +62,10 @@ type Summary struct {
 	Sketch                 beam.PCollection // one *Sketch for each window that has fixes
 }
 
-// Summarize cleans a PCollection<*Block> and adds up its steps by city and id, in one shuffle.
-// With listFixes it also lists every kept or filled fix.
-func Summarize(s beam.Scope, blocks beam.PCollection, p Params, listFixes bool, options ...lag.Option) Summary {
-	return analyze("geo.Summarize", s, blocks, p, Tables{Fixes: listFixes}, options)
-}
-
-// Analyze is Summarize that makes any of the other tables in the same shuffle.
-func Analyze(s beam.Scope, blocks beam.PCollection, p Params, want Tables, options ...lag.Option) Summary {
-	return analyze("geo.Analyze", s, blocks, p, want, options)
-}
-
-func analyze(t check.Transform, s beam.Scope, blocks beam.PCollection, p Params, want Tables, options []lag.Option) (out Summary) {
+// Analyze cleans a PCollection<*Block>, adds up its steps by city and id, and makes the other tables that are wanted, all
+// in one shuffle.
+func Analyze(s beam.Scope, blocks beam.PCollection, p Params, want Tables, options ...lag.Option) (out Outputs) {
+	const t = check.Transform("geo.Analyze")
 	t.Elements(blocks, reflect.TypeFor[*Block]())
 	t.Valid(p.Validate())
 	for _, zone := range want.CityZones {

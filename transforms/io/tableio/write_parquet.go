@@ -15,8 +15,8 @@ import (
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 )
 
-// writeParquet writes one row group. arrow-go writes the headers and the footer. The pages are encoded here: its column
-// writers look up and compare each row's string, which a batch has as a code already, and took most of a run's time.
+// writeParquet writes one row group. arrow-go writes the headers and the footer. The pages are encoded here, since its
+// column writers look up and compare each row's string, which a batch has as a code already.
 func writeParquet(w io.Writer, p Params, batches []*columnar.Batch) error {
 	const magic = "PAR1"
 	fields, notes := p.Schema, metadata.NewKeyValueMetadata()
