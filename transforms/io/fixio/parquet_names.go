@@ -11,11 +11,11 @@ type nameDecoder struct {
 	files.Names
 	role role
 
-	known      []uint32 // by entry: 1 + its code in the collector's dictionary
-	generation int      // of that dictionary
-	unknown    []int    // rows
-	spans      []text.Span
-	found      []uint32
+	known          []uint32 // by entry: 1 + its code in the collector's dictionary
+	generation     int      // of that dictionary
+	unknown        []int    // rows
+	spans          []text.Span
+	entries, found []uint32
 }
 
 func (d *nameDecoder) decode(into *decoded, n int) error {
@@ -43,15 +43,23 @@ func (d *nameDecoder) decode(into *decoded, n int) error {
 	return nil
 }
 
-// learn looks up the entries of some rows. It does so in one batch, whose waits for memory overlap.
+// learn looks up the entries of some rows, each once. It does so in one batch, whose waits for memory overlap.
 func (d *nameDecoder) learn(rows []int, dictionary *text.Dictionary, codes []uint32) {
-	d.spans, d.found = scratch.Resize(d.spans, len(rows)), scratch.Resize(d.found, len(rows))
-	for i, row := range rows {
-		d.spans[i] = text.Span{Lo: uint32(d.Entries.Offsets[d.Batch[row]]), Hi: uint32(d.Entries.Offsets[d.Batch[row]+1])}
+	known, batch, offsets := d.known, d.Batch, d.Entries.Offsets
+	d.spans, d.entries = d.spans[:0], d.entries[:0]
+	for _, row := range rows {
+		if entry := batch[row]; known[entry] == 0 {
+			known[entry], d.entries = 1, append(d.entries, entry)
+			d.spans = append(d.spans, text.Span{Lo: uint32(offsets[entry]), Hi: uint32(offsets[entry+1])})
+		}
 	}
+	d.found = scratch.Resize(d.found, len(d.spans))
 	dictionary.Codes(text.Cells{Buf: d.Entries.Data, Spans: d.spans}, d.found)
-	for i, row := range rows {
-		codes[row], d.known[d.Batch[row]] = d.found[i], 1+d.found[i]
+	for i, entry := range d.entries {
+		known[entry] = 1 + d.found[i]
+	}
+	for _, row := range rows {
+		codes[row] = known[batch[row]] - 1
 	}
 }
 
