@@ -3,6 +3,7 @@
 A peer does less than Trackbeam, which favours it: the simpler spike test only, no filling and no rejected rows.
 Prints the job's seconds, without interpreter start and imports.
 """
+import os
 import sys
 import time
 
@@ -55,6 +56,7 @@ def on_spark(path: str) -> pa.Table:
     """Its time includes starting the JVM."""
     from pyspark.sql import SparkSession
 
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     builder = SparkSession.builder.master("local[*]")
     for name, value in {"ui.enabled": "false", "ui.showConsoleProgress": "false", "driver.bindAddress": "127.0.0.1", "driver.host": "127.0.0.1",
                         "driver.memory": "8g", "sql.shuffle.partitions": "8"}.items():

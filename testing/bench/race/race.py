@@ -80,6 +80,7 @@ def total(path: Path, column: str) -> float:
 
 def race(binary: str, name: str, rows: str, peers: list[str], turns: int) -> None:
     source = generated(name, rows)
+    trackbeam(binary, source)  # brings the file into the page cache
     ours = [trackbeam(binary, source)]
     theirs = [peer(engine, source) for engine in peers]
     for _ in range(turns - 1):
@@ -89,8 +90,9 @@ def race(binary: str, name: str, rows: str, peers: list[str], turns: int) -> Non
         if not math.isclose(total(OURS / "matrix", column), total(THEIRS, column), rel_tol=tolerance):
             sys.exit(f"{name}: the peer disagrees on {column}")
     own, fastest, leanest = best(ours), min(theirs), min(theirs, key=lambda r: r.megabytes)
+    memory = [f"{leanest.output} {leanest.megabytes:,.0f} MB", f"{own.megabytes / leanest.megabytes:.2f}"]
     row(name, f"{own.seconds:.3g} s", f"{fastest.output} {fastest.seconds:.3g} s", f"{fastest.seconds / own.seconds:.1f}x",
-        f"{own.megabytes:,.0f} MB", f"{leanest.output} {leanest.megabytes:,.0f} MB", f"{own.megabytes / leanest.megabytes:.2f}")
+        f"{own.megabytes:,.0f} MB", *(["", ""] if "spark" in peers else memory))  # the JVM is another process
 
 
 if __name__ == "__main__":
