@@ -103,7 +103,8 @@ var bitLayouts = func() (table [26]bitLayout) {
 
 func bitsByEights(out []uint32, data []byte, bit, width uint, offset uint32) uint32 {
 	head := 0 // up to where a number starts a byte
-	for ; head < len(out) && (bit+uint(head)*width)%8 != 0; head++ {
+	for head < len(out) && (bit+uint(head)*width)%8 != 0 {
+		head++
 	}
 	end := head + (len(out)-head)&^7
 	if head == end || width >= uint(len(bitLayouts)) {
