@@ -8,10 +8,9 @@ builds:
     main: ./cmd/trackbeam
     targets: [linux_amd64]
     env: [CGO_ENABLED=0]
-    flags: [-trimpath]
+    flags: [-trimpath, "-buildvcs={{ not .IsSnapshot }}"] # which stamps the tag as the version
     tags: [disable_grpc_modules] # Cloud Storage's gRPC transport, which is not used
     ldflags: [-s -w]
-    mod_timestamp: "{{ .CommitTimestamp }}"
   - <<: *command
     id: others
     targets: [linux_arm64, darwin_amd64, darwin_arm64, windows_amd64, windows_arm64]
