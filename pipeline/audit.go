@@ -30,6 +30,8 @@ type account struct {
 	Rows           Rows
 	IDs, Teleports int64
 	TotalKm        float64
+	Coverage       *Coverage
+	Timezone       string
 	Notes          []string
 	Skipped        map[string]string
 	Tables         map[string]int64
@@ -37,8 +39,8 @@ type account struct {
 }
 
 // audit returns the one *account of the run, or fails the pipeline if the input looks misread.
-func audit(s beam.Scope, source *fixio.Source, census, tally beam.PCollection, c *Config) beam.PCollection {
-	fn := &auditFn{MaxBad: c.MaxBad, MaxSpeed: c.Tracks.MaxSpeed, Tables: c.extras()}
+func audit(s beam.Scope, source *fixio.Source, census, tally beam.PCollection, c *Config, timezone string) beam.PCollection {
+	fn := &auditFn{MaxBad: c.MaxBad, MaxSpeed: c.Tracks.MaxSpeed, Tables: c.extras(), Timezone: timezone}
 	if i := slices.IndexFunc(source.Files, func(f fixio.File) bool { return f.Format != fixio.Empty }); i >= 0 {
 		fn.Columns = source.Files[i].Columns
 	}
@@ -51,17 +53,18 @@ type auditFn struct {
 	MaxBad, MaxSpeed float64
 	Columns          fixio.Columns // of the first file
 	Tables           []string
+	Timezone         string // empty if the input decides
 }
 
 func (fn *auditFn) ProcessElement(ctx context.Context, _ []byte, census *fixio.Census, tallies func(**geo.Tally) bool) (*account, error) {
 	t := new(geo.Tally)
 	tallies(&t) // there is none if no row got that far
 	rows := Rows{Kept: t.Kept, Filled: t.Filled, Rejected: map[string]int64{
-		track.DuplicateTime.String(): t.Duplicates, track.Spike.String(): t.Spikes, track.NoPosition.String(): t.NoPosition,
+		track.DuplicateTime.String(): t.Duplicates, track.Spike.String(): t.Spikes, track.Frozen.String(): t.Frozen, track.NoPosition.String(): t.NoPosition,
 	}}
 	for _, file := range census.Files {
 		rows.Read += file.Rows
-		for reason := track.Unreadable; reason <= track.NullIsland; reason++ {
+		for reason := track.Unreadable; reason <= track.LastOfRow; reason++ {
 			rows.Rejected[reason.String()] += file.Rejected[reason.String()].Rows
 		}
 	}
@@ -70,7 +73,11 @@ func (fn *auditFn) ProcessElement(ctx context.Context, _ []byte, census *fixio.C
 	}
 	tables := map[string]int64{outdir.Stops: t.Stops, outdir.Trips: t.Trips, outdir.HotSpots: t.HotSpots}
 	maps.DeleteFunc(tables, func(name string, _ int64) bool { return !slices.Contains(fn.Tables, name) })
-	return &account{rows, t.IDs, t.Teleports, t.Km(), doubts(census), census.Skipped, tables, time.Now()}, fault.Report(ctx, cmp.Or(fn.checkFiles(census), fn.checkTracks(rows, t)))
+	timezone := cmp.Or(fn.Timezone, "UTC")
+	if fn.Timezone == "" && census.Offsets {
+		timezone = "the input's own offsets"
+	}
+	return &account{rows, t.IDs, t.Teleports, t.Km(), coverageOf(t), timezone, doubts(census), census.Skipped, tables, time.Now()}, fault.Report(ctx, cmp.Or(fn.checkFiles(census), fn.checkTracks(rows, t)))
 }
 
 // doubts describes what was read as the CSV standard says, but may not be what the file's writer meant.
@@ -111,10 +118,12 @@ func (fn *auditFn) checkTracks(rows Rows, t *geo.Tally) error {
 			t.FarDuplicates, rows.Read, e.ID, when(e), e.Km, fn.Columns.Time, id, override)
 	case fn.tooMany(fast, rows.Read):
 		e := t.TooFast
-		return fmt.Errorf("%d of %d rows move faster than %v km/h, such as %q at %s, at %.0f km/h: raise --max-speed if that is real, or check that %s tells vehicles apart and that %q (--time-column) is in the right unit (--time-format)%s",
+		return fmt.Errorf("%d of %d rows jump, or move faster than %v km/h, such as %q at %s, at %.0f km/h: raise --max-speed if that is real, or check that %s tells vehicles apart and that %q (--time-column) is in the right unit (--time-format)%s",
 			fast, rows.Read, fn.MaxSpeed, e.ID, when(e), e.Km*3600/e.Seconds, id, fn.Columns.Time, override)
 	case rows.Read == 0:
 		return fault.ErrNoRows
+	case t.Kept == 0 && rows.Rejected[track.MarkedInvalid.String()] > 0 && fn.Columns.Valid+fn.Columns.Outlier != "":
+		return fmt.Errorf("none of the %d rows was kept (%s): if the file's marks are wrong, give --valid-column or --outlier-column as none", rows.Read, rows.rejections())
 	case t.Kept == 0:
 		return fmt.Errorf("none of the %d rows was kept (%s): check that the positions are in %q (--lat-column) and %q (--lon-column)",
 			rows.Read, rows.rejections(), fn.Columns.Lat, fn.Columns.Lon)

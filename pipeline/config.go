@@ -27,9 +27,9 @@ type Config struct {
 	MaxBad  float64 // the share of rows of one bad kind that marks a misread file; 1 turns the check off
 
 	KmWeight, StuckWeight float64 // final_score = total_km × KmWeight − stuck_count × StuckWeight
-	StationaryWithin      float64 // metres; a row whose fixes fit a box with this diagonal is not clustered
+	StationaryWithin      float64 // metres; an id that stops and travels no further is stationary
 
-	// Features are the columns of the matrix to cluster on; if nil, a saved model's, or total_km, average_speed and stuck_count.
+	// Features are the columns of the matrix to cluster on; if nil, a saved model's, or moving_speed alone.
 	Features []string
 	// Clusters steers K-Means. Its Features, Skip, OrderBy and MostRows are the job's to set.
 	Clusters kmeans.Params
@@ -62,10 +62,11 @@ func DefaultConfig(inputs ...string) Config {
 // exactValues keeps the fit on one worker to about 150 MB, which a small allowance of memory has room for.
 const exactValues = 1 << 23
 
+const movingSpeed = "moving_speed"
+
 var (
-	usualFeatures  = []string{"total_km", "average_speed", "stuck_count"}
-	totalsFeatures = slices.Concat(usualFeatures, []string{"total_records", "teleport_count", "final_score"})
-	allFeatures    = slices.Concat(totalsFeatures, []string{"stopped_seconds", "moving_speed"})
+	usualFeatures = []string{movingSpeed}
+	allFeatures   = []string{movingSpeed, "total_km", "average_speed", "stuck_count", "total_records", "teleport_count", "final_score", "stopped_seconds"}
 )
 
 func (c *Config) features() []string {
@@ -97,10 +98,13 @@ func (c *Config) extras() (names []string) {
 func (c *Config) clusterParams() kmeans.Params {
 	p := c.Clusters
 	p.Features, p.Skip, p.OrderBy = c.features(), skipField.Name, ""
-	if speed := speedFeature(p.Features); speed >= 0 {
-		p.OrderBy = p.Features[speed]
-	}
 	return p
+}
+
+// joinsClusters reports whether clusters that would share a label become one. With more clusters than there are labels, the
+// user has asked for finer bands.
+func (c *Config) joinsClusters() bool {
+	return slices.Equal(c.features(), usualFeatures) && c.Clusters.K != kmeans.AutoK && c.Clusters.K <= 3
 }
 
 // Validate reports the first setting that makes no sense. It does not look at any file.

@@ -3,7 +3,6 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
@@ -16,62 +15,52 @@ import (
 	"github.com/trackbeam/trackbeam/transforms/kmeans"
 )
 
-// The labels of matrix rows.
-const (
-	Congested  = "Risk: Congested"
-	Normal     = "Normal: Average"
-	Efficient  = "Good: Efficient"
-	Stationary = "Stationary"
-)
-
 type addMembersFn = tally.Fn[members, *members]
 
 func init() {
 	wire.Register[members]()
-	for _, fn := range []any{nameClusters, countMembers, nameByMembers, renumber, labelRows, withLabels, &addMembersFn{}} {
+	for _, fn := range []any{&nameClustersFn{}, countMembers, nameByMembers, renumber, labelRows, withLabels, &addMembersFn{}} {
 		beam.RegisterDoFn(fn)
 	}
 }
 
-// speedFeature returns the place of the feature by which clusters are numbered, or -1 if none is a speed.
-func speedFeature(features []string) int {
-	if i := slices.Index(features, "moving_speed"); i >= 0 {
-		return i
+// cluster assigns the matrix's rows by the saved model, or else by one that it fits and labels.
+func (j *Job) cluster(s beam.Scope, m measured) kmeans.Outputs {
+	params := j.config.clusterParams()
+	params.MostRows = m.mostRows
+	if j.model != nil {
+		return kmeans.Cluster(s, m.scored, j.model, params)
 	}
-	return slices.Index(features, "average_speed")
+	steering, onSpeed := kmeans.Steering{SkipInFit: unfitField.Name}, slices.Equal(params.Features, usualFeatures)
+	if onSpeed {
+		steering.Revise = func(s beam.Scope, fitted beam.PCollection) beam.PCollection {
+			return beam.ParDo(s, &nameClustersFn{j.config.joinsClusters()}, fitted)
+		}
+	}
+	out := kmeans.ClusterWith(s, markOutliers(s, m.scored), params, steering)
+	if !onSpeed {
+		out.Assigned, out.Model = rankClusters(s, out.Assigned, out.Model)
+	}
+	return out
 }
 
-// rankClusters labels the clusters of a fit. Where no feature is a speed, it first numbers them by their rows' mean speed.
-func rankClusters(s beam.Scope, assigned, fitted beam.PCollection, features []string) (renumbered, model beam.PCollection) {
+// rankClusters numbers and labels the clusters of a fit by the speed of their rows.
+func rankClusters(s beam.Scope, assigned, fitted beam.PCollection) (renumbered, model beam.PCollection) {
 	s = s.Scope("NameClusters")
-	if speedFeature(features) >= 0 {
-		return assigned, beam.ParDo(s, nameClusters, fitted)
-	}
 	sums := beam.SideInput{Input: combine.Globally(s, &addMembersFn{}, beam.ParDo(s, countMembers, assigned), combine.Auto())}
 	return beam.ParDo(s, renumber, result.Within(s, assigned, kmeans.ClusterColumn), sums), beam.ParDo(s, nameByMembers, beam.Impulse(s), beam.SideInput{Input: fitted}, sums)
 }
 
-// labelsFor calls a cluster congested or efficient only if its speed stands apart from its neighbour's.
-func labelsFor(speeds []float64) []string {
-	const apart = 0.9
-	k := len(speeds)
-	labels := slices.Repeat([]string{Normal}, k)
-	if k > 1 && speeds[0] < apart*speeds[1] {
-		labels[0] = Congested
-	}
-	if k > 1 && speeds[k-2] < apart*speeds[k-1] {
-		labels[k-1] = Efficient
-	}
-	return labels
-}
+// nameClustersFn labels a model of speed alone.
+type nameClustersFn struct{ Join bool }
 
-func nameClusters(fitted *kmeans.Model) *kmeans.Model {
-	var speeds []float64
-	for _, mean := range fitted.Means {
-		speeds = append(speeds, mean[speedFeature(fitted.Features)])
-	}
+func (fn *nameClustersFn) ProcessElement(fitted *kmeans.Model) *kmeans.Model {
 	m := *fitted
-	m.Labels = labelsFor(speeds)
+	m.Labels = labelsFor(slices.Concat(fitted.Means...), fitted.Sizes)
+	if fn.Join {
+		m = joinAlike(m)
+	}
+	m.Labels = qualified(m.Labels)
 	return &m
 }
 
@@ -83,7 +72,7 @@ func nameByMembers(_ []byte, fitted *kmeans.Model, sums *members) *kmeans.Model 
 		m.Centroids, m.Means, m.Sizes = append(m.Centroids, fitted.Centroids[old]), append(m.Means, fitted.Means[old]), append(m.Sizes, fitted.Sizes[old])
 		speeds = append(speeds, sums.speed(old))
 	}
-	m.Labels = labelsFor(speeds)
+	m.Labels = qualified(labelsFor(speeds, m.Sizes))
 	return &m
 }
 
@@ -120,7 +109,7 @@ func withLabels(b *columnar.Batch, model *kmeans.Model) *columnar.Batch {
 
 func labelGroups(b *columnar.Batch, groups []uint32, model *kmeans.Model) *columnar.Batch {
 	labels := columnar.Column{
-		Field: labelField, Dictionary: true, Text: columnar.TextOf(append([]string{unlabelled: "", stationaryLabel: Stationary}, model.Labels...)...),
+		Field: labelField, Dictionary: true, Text: columnar.TextOf(append([]string{unlabelled: "", stationaryLabel: Stationary}, qualified(model.Labels)...)...),
 		Codes: groups, Nulls: make([]bool, b.Len()),
 	}
 	for i, group := range groups {
@@ -135,11 +124,6 @@ func Label(ctx context.Context, s beam.Scope, totals beam.PCollection, c Config)
 	model, err := c.savedModel(ctx)
 	if err = cmp.Or(err, c.validateScore()); err != nil {
 		return beam.PCollection{}, err
-	}
-	for _, feature := range c.features() {
-		if !slices.Contains(totalsFeatures, feature) {
-			return beam.PCollection{}, fmt.Errorf("cannot label by %s: it needs stops, which totals lack", feature)
-		}
 	}
 	s = s.Scope("trackbeam.Label")
 	saved := beam.Create(s, cmp.Or(model, c.emptyModel()))

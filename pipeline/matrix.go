@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
+	"github.com/trackbeam/trackbeam/pipeline/internal/report"
 	"github.com/trackbeam/trackbeam/pipeline/internal/result"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/geo"
@@ -14,24 +15,32 @@ import (
 var (
 	scoreField      = columnar.Field{Name: "final_score", Kind: columnar.Float64}
 	stationaryField = columnar.Field{Name: "stationary", Kind: columnar.Bool}
-	skipField       = columnar.Field{Name: "skip", Kind: columnar.Bool} // stationary, or without a speed
+	skipField       = columnar.Field{Name: "skip", Kind: columnar.Bool} // stationary, or with too little travel
 	labelField      = columnar.Field{Name: "label", Kind: columnar.String, Nullable: true}
 )
 
-// MatrixSchema returns the columns of the decision matrix. With Config.Stops, or a feature that needs them,
-// stopped_seconds and moving_speed follow.
+// MatrixSchema returns the columns of the decision matrix.
 func MatrixSchema() columnar.Schema {
-	totals := slices.DeleteFunc(geo.TotalsSchema(), func(f columnar.Field) bool { return f.Name == "extent_m" })
-	return append(totals, scoreField, columnar.Field{Name: kmeans.ClusterColumn, Kind: columnar.Int64, Nullable: true}, labelField)
+	return slices.Concat(
+		ofTotals("city", "id", "total_km", "total_records", "stuck_count", "teleport_count", "average_speed"),
+		columnar.Schema{scoreField, {Name: kmeans.ClusterColumn, Kind: columnar.Int64, Nullable: true}, labelField},
+		ofTotals("stopped_seconds", movingSpeed, "drift_km", "gap_km"),
+	)
 }
 
-func (c *Config) matrixSchema() columnar.Schema {
-	movement := geo.MovementSchema()
+// handoverSchema returns the columns of the matrix that MatrixStage writes.
+func handoverSchema() columnar.Schema { return append(MatrixSchema(), ofTotals("tracked_seconds")...) }
+
+func ofTotals(names ...string) columnar.Schema {
+	return slices.DeleteFunc(geo.TotalsSchema(), func(f columnar.Field) bool { return !slices.Contains(names, f.Name) })
+}
+
+func (j *Job) matrixSchema() columnar.Schema {
 	switch {
-	case c.Stage == MatrixStage:
-		return append(MatrixSchema(), movement...)
-	case c.Stops || slices.Contains(c.Features, movement[0].Name) || slices.Contains(c.Features, movement[1].Name):
-		return append(MatrixSchema(), movement[:2]...)
+	case j.config.Stage == MatrixStage:
+		return handoverSchema()
+	case j.first != nil:
+		return j.first.has(MatrixSchema())
 	}
 	return MatrixSchema()
 }
@@ -54,19 +63,20 @@ func afterAudit(b *columnar.Batch, _ *account) *columnar.Batch { return b }
 type scoreFn struct{ KmWeight, StuckWeight, StationaryWithin float64 }
 
 func (fn *scoreFn) ProcessElement(b *columnar.Batch) *columnar.Batch {
-	stuck, extent, speed := b.Column("stuck_count").Ints, b.Column("extent_m").Floats, b.Column("average_speed")
+	stuck, idKm, stopped := b.Column("stuck_count").Ints, b.Column("id_km").Floats, b.Column("stopped_seconds").Floats
 	scores, stationary := make([]float64, b.Len()), make([]bool, b.Len())
 	for i, km := range b.Column("total_km").Floats {
 		scores[i] = float64(km*fn.KmWeight) - float64(float64(stuck[i])*fn.StuckWeight)
-		stationary[i] = extent[i] <= fn.StationaryWithin && !speed.IsNull(i)
+		stationary[i] = stopped[i] > 0 && idKm[i]*1000 <= fn.StationaryWithin
 	}
-	return withStationary(b.With(columnar.Column{Field: scoreField, Floats: scores}), stationary)
+	return withStationary(b.With(columnar.Column{Field: scoreField, Floats: scores}), stationary, fn.StationaryWithin)
 }
 
-func withStationary(b *columnar.Batch, stationary []bool) *columnar.Batch {
-	skip := slices.Clone(stationary)
-	for i, null := range b.Column("average_speed").Nulls {
-		skip[i] = skip[i] || null
+// withStationary also marks the rows that are not to be clustered: those that travel too few metres to have a speed.
+func withStationary(b *columnar.Batch, stationary []bool, within float64) *columnar.Batch {
+	skip, matrix := slices.Clone(stationary), report.MatrixOf(b)
+	for i := range skip {
+		skip[i] = skip[i] || !matrix.Travels(i, within)
 	}
 	return b.With(columnar.Column{Field: stationaryField, Bools: stationary}, columnar.Column{Field: skipField, Bools: skip})
 }

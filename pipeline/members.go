@@ -40,9 +40,12 @@ func (m *members) of(i int) *report.Totals {
 	return &m.Groups[i]
 }
 
-// speed returns the mean of a cluster's average speeds, or infinity if it has no rows.
+// speed returns a cluster's speed under way. Without one it is the mean of its average speeds, or infinity if it has no rows.
 func (m *members) speed(cluster int) float64 {
-	if t := m.of(firstCluster + cluster); t.Rows > 0 {
+	switch t := m.of(firstCluster + cluster); {
+	case t.MovingMs > 0:
+		return t.MovingSpeed()
+	case t.Rows > 0:
 		return t.Mean(t.SpeedSum) / 1000
 	}
 	return math.Inf(1)

@@ -82,28 +82,23 @@ func (j *Job) Expand(s beam.Scope) Outputs {
 	s = s.Scope("trackbeam")
 	var m measured
 	if j.first != nil {
-		m = j.first.read(s)
+		m = j.first.read(s, &j.config)
 	} else {
 		m = j.measure(s)
 	}
 
-	// Rule 7 fits one model to the whole matrix, ranks its clusters by speed, and labels each row.
-	params := j.config.clusterParams()
-	params.MostRows = m.mostRows
-	clusters := kmeans.Cluster(s, m.scored, j.model, params)
+	// Rule 9 fits one model to the whole matrix, ranks its clusters by speed, and labels each row.
+	clusters := j.cluster(s, m)
 	assigned, model := clusters.Assigned, clusters.Model
-	if j.model == nil {
-		assigned, model = rankClusters(s, assigned, model, params.Features)
-	}
 	labelled, members := label(s, assigned, model)
 
 	out := m.tables
-	out.Matrix, out.Model = beam.ParDo(s, &selectFn{j.config.matrixSchema()}, labelled), model
+	out.Matrix, out.Model = beam.ParDo(s, &selectFn{j.matrixSchema()}, labelled), model
 	out.Summary = j.publish(s, m, labelled, model, members, clusters.Usage)
 	return out
 }
 
-// measured is what rules 1 to 6 make of the input.
+// measured is what rules 1 to 8 make of the input.
 type measured struct {
 	scored   beam.PCollection // the matrix, without clusters
 	mostRows int64            // that it can have
@@ -118,12 +113,12 @@ func (j *Job) measure(s beam.Scope) measured {
 	// Rule 1 rejects bad rows.
 	fixes := fixio.Read(s, j.Source)
 
-	// Rules 2 to 6 order each id's fixes, drop spikes, measure steps, fill blanks, and add up by city and id.
+	// Rules 2 to 8 order each id's fixes, drop the wrong ones, fill blanks, find stops, measure, and add up by city and id.
 	rules, want := j.analysis()
 	tracks := geo.Analyze(s, fixes.Blocks, rules, want, slices.Concat([]lag.Option{j.Source.Shuffle()}, c.Shuffle)...)
 
 	// Every row is accounted for, and a misread file is never a result.
-	account := audit(s, j.Source, fixes.Census, tracks.Tally, c)
+	account := audit(s, j.Source, fixes.Census, tracks.Tally, c, hoursOf(rules, want))
 
 	// A city is shown in its most frequent spelling.
 	spell := func(name string, table beam.PCollection) beam.PCollection {
@@ -148,8 +143,18 @@ func (j *Job) measure(s beam.Scope) measured {
 func (j *Job) analysis() (geo.Params, geo.Tables) {
 	c, rules := &j.config, j.config.Tracks
 	cities, zone := j.Source.Timezones()
-	rules.Timezone = cmp.Or(rules.Timezone, zone)
-	return rules, geo.Tables{Fixes: c.Fixes, Stops: c.Stops, Trips: c.Trips, HotSpots: c.HotSpots, Movement: true, SketchOneIn: j.sketchOneIn(), CityZones: cities}
+	if c.Source.Timezone != "" {
+		rules.Timezone = cmp.Or(rules.Timezone, zone)
+	}
+	return rules, geo.Tables{Fixes: c.Fixes, Stops: c.Stops, Trips: c.Trips, HotSpots: c.HotSpots, SketchOneIn: j.sketchOneIn(), CityZones: cities}
+}
+
+// hoursOf names the zone of the hours of the day, or is empty if the input decides.
+func hoursOf(rules geo.Params, want geo.Tables) string {
+	if len(want.CityZones) > 0 {
+		return "each city's own time"
+	}
+	return rules.Timezone
 }
 
 // matrixBatches are large enough to hide Beam's cost for each, and small enough that there is one for every core.

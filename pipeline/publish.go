@@ -33,7 +33,7 @@ func init() {
 func (j *Job) publish(s beam.Scope, m measured, labelled, model, members, usage beam.PCollection) beam.PCollection {
 	s = s.Scope("Publish")
 	c, out := &j.config, m.tables
-	summarize := &summarizeFn{Run: j.ID(), Stage: c.Stage, Layouts: j.Layouts(), K: c.Clusters.K, Model: c.Model, Started: j.started}
+	summarize := &summarizeFn{Run: j.ID(), Stage: c.Stage, Layouts: j.Layouts(), K: c.Clusters.K, Joins: c.joinsClusters(), Model: c.Model, Started: j.started}
 	summary := beam.ParDo(s, summarize, beam.Impulse(s), beam.SideInput{Input: m.account}, beam.SideInput{Input: model}, beam.SideInput{Input: members}, beam.SideInput{Input: usage})
 	if c.Output == "" {
 		return summary
@@ -46,7 +46,7 @@ func (j *Job) publish(s beam.Scope, m measured, labelled, model, members, usage 
 			commit.Tables, tables = append(commit.Tables, name), append(tables, tableio.Write(s.Scope(name), table, p))
 		}
 	}
-	matrix, fromFixes := tableio.Params{Schema: c.matrixSchema()}, j.first == nil
+	matrix, fromFixes := tableio.Params{Schema: j.matrixSchema()}, j.first == nil
 	if c.Stage == MatrixStage {
 		commit.Settings, matrix.Format = c.matrixSettings(), tableio.Parquet
 	} else if !fromFixes {
@@ -92,7 +92,7 @@ func (fn *commitFn) ProcessElement(ctx context.Context, draft *Summary, model *k
 		return nil, err
 	}
 	if fn.Settings != nil {
-		if s.Handover, err = fn.handover(ctx, digest, written); err != nil {
+		if s.Handover, err = fn.handover(ctx, digest, written, s.Timezone); err != nil {
 			return nil, fault.Report(ctx, err)
 		}
 	}
@@ -101,6 +101,7 @@ func (fn *commitFn) ProcessElement(ctx context.Context, draft *Summary, model *k
 	}
 	if fn.Report {
 		run := fn.Reported
+		run.Timezone = s.Timezone
 		run.Summary, run.Findings, run.Features, written = &s, s.findings(), model.Features, append(written, outdir.Report)
 		page, err := report.Render(run, digest)
 		if err = cmp.Or(err, store.WriteFile(ctx, fn.Output.Staged(outdir.Report), page)); err != nil {
@@ -115,9 +116,9 @@ func (fn *commitFn) ProcessElement(ctx context.Context, draft *Summary, model *k
 	return &s, result.Commit(ctx, fn.Output, model, &s)
 }
 
-func (fn *commitFn) handover(ctx context.Context, digest *report.Digest, written []string) (*Handover, error) {
+func (fn *commitFn) handover(ctx context.Context, digest *report.Digest, written []string, timezone string) (*Handover, error) {
 	encoded, _ := json.Marshal(digest) // which has only text and whole numbers at this stage
-	h := &Handover{fn.Settings, map[string]int64{}, encoded, fn.Reported.SketchOneIn, fn.Reported.Timezone}
+	h := &Handover{fn.Settings, map[string]int64{}, encoded, fn.Reported.SketchOneIn, timezone}
 	parts, err := versions(ctx, fn.Output.Staged(""), slices.DeleteFunc(slices.Clone(written), func(file string) bool { return path.Dir(file) == "." }))
 	for _, part := range parts {
 		h.Sizes[part.Path] = part.Size

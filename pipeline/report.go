@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
-	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/trackbeam/trackbeam/internal/tally"
@@ -39,15 +38,7 @@ func (j *Job) sketchOneIn() uint64 {
 
 func (j *Job) reportedRun() report.Run {
 	rules, usual := j.config.Tracks, geo.DefaultParams()
-	run := report.Run{StopRadius: cmp.Or(rules.StopRadius, usual.StopRadius), StopDuration: cmp.Or(rules.StopDuration, usual.StopDuration), SketchOneIn: j.sketchOneIn()}
-	if j.first != nil {
-		run.Timezone = j.first.summary.Handover.Timezone
-	} else if cities, zone := j.Source.Timezones(); len(cities) > 0 {
-		run.Timezone = "local time"
-	} else {
-		run.Timezone = cmp.Or(rules.Timezone, zone)
-	}
-	return run
+	return report.Run{StopRadius: cmp.Or(rules.StopRadius, usual.StopRadius), StopDuration: cmp.Or(rules.StopDuration, usual.StopDuration), SketchOneIn: j.sketchOneIn()}
 }
 
 // digestTracks returns nothing if no sketch was asked for.
@@ -78,35 +69,25 @@ func (fn *digestFn) ProcessElement(b *columnar.Batch, _ func(*report.Digest)) {
 
 func (fn *digestFn) FinishBundle(emit func(*report.Digest)) { emit(fn.digest) }
 
-// ParkingCaveat says how many of the rows that are labelled congested were mostly parked. It is empty if none was.
-func (s *Summary) ParkingCaveat() string {
-	i := slices.IndexFunc(s.Clusters, func(c Cluster) bool { return c.Label == Congested && c.MostlyStopped > 0 })
-	if i < 0 {
-		return ""
-	}
-	return fmt.Sprintf("Parked is not congested: %s of the %s labelled congested spent over half of the time in stops.",
-		humanize.Comma(s.Clusters[i].MostlyStopped), humanize.Comma(s.Clusters[i].Rows))
-}
-
 func (s *Summary) findings() (findings []string) {
 	say := func(format string, args ...any) { findings = append(findings, fmt.Sprintf(format, args...)) }
 	vehicles := func(n int64) string {
 		return fmt.Sprintf("%s (%.0f%%)", english.Plural(int(n), "vehicle", ""), 100*float64(n)/float64(s.MatrixRows))
 	}
-	if !slices.ContainsFunc(s.Clusters, func(c Cluster) bool { return c.Label == Congested }) {
+	if len(s.Clusters) > 0 && !slices.ContainsFunc(s.Clusters, func(c Cluster) bool { return c.Label == Congested }) {
 		say("No group of vehicles is clearly slower than the rest.")
 	}
 	for _, c := range s.Clusters {
 		switch {
 		case c.Rows == 0:
 		case c.Label == Congested:
-			say("The slowest group, labelled congested, has %s. It averages %.1f km/h with its stops, and %.1f km/h without.", vehicles(c.Rows), c.AverageSpeed, c.MovingSpeed)
-			if caveat := s.ParkingCaveat(); caveat != "" {
-				say("%s", caveat)
-			}
+			say("The slowest group, labelled congested, has %s. Under way it makes %.1f km/h.", vehicles(c.Rows), c.MovingSpeed)
 		case c.Label == Efficient:
-			say("The fastest group, labelled efficient, has %s and averages %.1f km/h.", vehicles(c.Rows), c.AverageSpeed)
+			say("The fastest group, labelled efficient, has %s. Under way it makes %.1f km/h.", vehicles(c.Rows), c.MovingSpeed)
 		}
+	}
+	if caveat := s.Caveat(); caveat != "" {
+		say("%s", caveat)
 	}
 	if s.Stationary > 0 {
 		say("%s never left one place, which counts as stationary and not as congested.", vehicles(s.Stationary))

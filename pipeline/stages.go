@@ -18,11 +18,10 @@ import (
 	"github.com/trackbeam/trackbeam/pipeline/internal/report"
 	"github.com/trackbeam/trackbeam/pipeline/internal/result"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
-	"github.com/trackbeam/trackbeam/transforms/geo"
 	"github.com/trackbeam/trackbeam/transforms/io/tableio"
 )
 
-func init() { beam.RegisterDoFn(unlabel) }
+func init() { beam.RegisterDoFn(&unlabelFn{}) }
 
 // A Stage is the part of the job that one run does. Run as two, the stages can have different machines.
 type Stage string
@@ -30,9 +29,9 @@ type Stage string
 // The stages.
 const (
 	BothStages Stage = ""
-	// MatrixStage applies rules 1 to 6. Its matrix is in Parquet, and has no clusters.
+	// MatrixStage applies rules 1 to 8. Its matrix is in Parquet, and has no clusters.
 	MatrixStage Stage = "matrix"
-	// LabelStage takes the output folder of MatrixStage as its one input, applies rule 7 and writes the whole result.
+	// LabelStage takes the output folder of MatrixStage as its one input, applies rule 9 and writes the whole result.
 	LabelStage Stage = "labels"
 )
 
@@ -112,11 +111,18 @@ func openFirstStage(ctx context.Context, c *Config) (*firstStage, error) {
 		return nil, err
 	}
 	var columns []string
-	for _, field := range append(MatrixSchema(), geo.MovementSchema()...) {
+	for _, field := range f.has(handoverSchema()) {
 		columns = append(columns, field.Name)
 	}
-	f.matrix, err = tableio.Inspect(ctx, tableio.SourceParams{Inputs: parts, Numbers: usualFeatures, Others: columns})
+	f.matrix, err = tableio.Inspect(ctx, tableio.SourceParams{Inputs: parts, Numbers: []string{"total_km", "average_speed", "stuck_count"}, Others: columns})
 	return f, err
+}
+
+// has returns those of some columns that the first stage's matrix has. One whose summary has no coverage lacks two.
+func (f *firstStage) has(columns columnar.Schema) columnar.Schema {
+	return slices.DeleteFunc(columns, func(c columnar.Field) bool {
+		return f.summary.Coverage == nil && (c.Name == "drift_km" || c.Name == "gap_km")
+	})
 }
 
 // adopt takes on the first stage's settings, and refuses any that c has otherwise.
@@ -127,7 +133,7 @@ func (c *Config) adopt(settings map[string]string) error {
 			return fmt.Errorf("%s is applied by --stage matrix, which had it as %s", flag, first)
 		}
 	}
-	c.Stops = settings["--stops"] == "true"
+	c.StationaryWithin, _ = strconv.ParseFloat(settings["--stationary-within"], 64)
 	c.Tracks.StopRadius, _ = strconv.ParseFloat(settings["--stop-radius"], 64) // these two are only shown
 	c.Tracks.StopDuration, _ = time.ParseDuration(settings["--stop-duration"])
 	return nil
@@ -163,12 +169,13 @@ func (f *firstStage) checkFiles(ctx context.Context, format tableio.Format) (par
 	return parts, nil
 }
 
-// read returns the matrix as rule 6 leaves it, and the first stage's account of it.
-func (f *firstStage) read(s beam.Scope) measured {
+// read returns the matrix as rule 8 leaves it, and the first stage's account of it.
+func (f *firstStage) read(s beam.Scope, c *Config) measured {
 	s = s.Scope("ReadMatrix")
 	matrix, _ := tableio.Read(s, f.matrix) // the summary checks the rows by their fixes
-	of := beam.Create(s, &account{Rows: f.summary.Rows, IDs: f.summary.IDs, TotalKm: f.summary.TotalKm, Teleports: f.summary.Teleports, Notes: f.summary.Notes, Skipped: f.summary.Skipped, Tables: f.summary.Tables})
-	return measured{scored: result.Within(s, beam.ParDo(s, unlabel, matrix)), mostRows: f.summary.MatrixRows, account: of, digest: beam.Create(s, &f.digest)}
+	of := beam.Create(s, &account{Rows: f.summary.Rows, IDs: f.summary.IDs, TotalKm: f.summary.TotalKm, Teleports: f.summary.Teleports,
+		Coverage: f.summary.Coverage, Timezone: f.summary.Handover.Timezone, Notes: f.summary.Notes, Skipped: f.summary.Skipped, Tables: f.summary.Tables})
+	return measured{scored: result.Within(s, beam.ParDo(s, &unlabelFn{c.StationaryWithin}, matrix)), mostRows: f.summary.MatrixRows, account: of, digest: beam.Create(s, &f.digest)}
 }
 
 // copyTables stages the first stage's other tables, and fails if they have changed since it was opened.
@@ -186,11 +193,13 @@ func copyTables(ctx context.Context, from string, files []store.Object, to outdi
 	})
 }
 
-// unlabel makes the only label of the first stage into the column that it came from.
-func unlabel(b *columnar.Batch) *columnar.Batch {
+// unlabelFn makes the only label of the first stage into the column that it came from.
+type unlabelFn struct{ StationaryWithin float64 }
+
+func (fn *unlabelFn) ProcessElement(b *columnar.Batch) *columnar.Batch {
 	labels, stationary := b.Column(labelField.Name), make([]bool, b.Len())
 	for i := range stationary {
 		stationary[i] = !labels.IsNull(i)
 	}
-	return withStationary(b, stationary)
+	return withStationary(b, stationary, fn.StationaryWithin)
 }

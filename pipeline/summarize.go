@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -15,6 +16,7 @@ type summarizeFn struct {
 	Stage   Stage
 	Layouts []Layout
 	K       int
+	Joins   bool // clusters that would share a label have become one
 	Model   string
 	Started time.Time
 }
@@ -31,6 +33,7 @@ func (fn *summarizeFn) ProcessElement(_ []byte, a *account, model *kmeans.Model,
 	usage := result.Usage(usages)
 	s := &Summary{
 		FormatVersion: SummaryVersion, Run: fn.Run, Rows: a.Rows, IDs: a.IDs, TotalKm: a.TotalKm, Teleports: a.Teleports,
+		Coverage: a.Coverage, Timezone: a.Timezone,
 		Columns: fn.Layouts, Skipped: a.Skipped, Tables: a.Tables, Movement: movement(&all),
 		MatrixRows: all.Rows, Stationary: m.of(stationaryLabel).Rows, Unlabelled: m.of(unlabelled).Rows,
 		Silhouettes: model.Silhouettes, Device: usage.Device(), DeviceNote: usage.Note(),
@@ -39,22 +42,25 @@ func (fn *summarizeFn) ProcessElement(_ []byte, a *account, model *kmeans.Model,
 	if fn.Stage == MatrixStage {
 		s.Stage = MatrixStage
 	} else {
-		s.Notes = slices.Concat(s.Notes, result.Notes(model, fn.Model, fn.K))
+		s.Notes = slices.Concat(s.Notes, fn.clusterNotes(model, s))
 	}
 	s.Timings.finish(fn.Started)
-	for i, centroid := range model.Centroids {
+	for i, label := range qualified(model.Labels) {
 		t := m.of(firstCluster + i)
-		value := func(feature string, mean float64) float64 {
-			if place := slices.Index(model.Features, feature); place >= 0 {
-				return centroid[place]
-			}
-			return mean
-		}
-		s.Clusters = append(s.Clusters, Cluster{
-			i, model.Labels[i], t.Rows, value("total_km", t.Mean(t.Metres)/1000), value("average_speed", t.Mean(t.SpeedSum)/1000), value("stuck_count", t.Mean(t.Stuck)), movement(t),
-		})
+		s.Clusters = append(s.Clusters, Cluster{i, label, t.Rows, t.Mean(t.Metres) / 1000, t.Mean(t.SpeedSum) / 1000, t.Mean(t.Stuck), movement(t)})
 	}
 	return s, nil
+}
+
+func (fn *summarizeFn) clusterNotes(model *kmeans.Model, s *Summary) []string {
+	k, clustered := len(model.Centroids), s.MatrixRows-s.Stationary-s.Unlabelled
+	switch {
+	case clustered == 0 && s.Coverage != nil && 2*s.Coverage.GapKm > s.TotalKm:
+		return []string{"No row has a speed under way to cluster, since its travel is in gaps. If fixes so far apart are usual, raise --max-gap."}
+	case fn.Joins && fn.Model == "" && k < fn.K && int64(k) < clustered:
+		return []string{fmt.Sprintf("k shrank from %d to %d, the number of groups whose speeds are clearly apart.", fn.K, k)}
+	}
+	return result.Notes(model, fn.Model, fn.K)
 }
 
 func (t *Timings) finish(started time.Time) {

@@ -18,10 +18,12 @@ type Summary struct {
 	Stage         Stage     `json:"stage,omitempty"`    // set if the result is only that of MatrixStage
 	Handover      *Handover `json:"handover,omitempty"` // likewise
 
-	Rows      Rows    `json:"rows"`
-	IDs       int64   `json:"ids"`
-	TotalKm   float64 `json:"total_km"`
-	Teleports int64   `json:"teleports"`
+	Rows      Rows      `json:"rows"`
+	IDs       int64     `json:"ids"`
+	TotalKm   float64   `json:"total_km"`
+	Teleports int64     `json:"teleports"`
+	Coverage  *Coverage `json:"coverage,omitempty"` // nil in a summary that was written without it
+	Timezone  string    `json:"timezone,omitempty"` // of the hours of the day, in words
 	Movement
 	Tables map[string]int64 `json:"table_rows,omitempty"` // of stops, trips and hotspots, if they were asked for
 
@@ -31,7 +33,7 @@ type Summary struct {
 	MatrixRows int64     `json:"matrix_rows"`
 	Clusters   []Cluster `json:"clusters"`
 	Stationary int64     `json:"stationary"` // matrix rows
-	Unlabelled int64     `json:"unlabelled"` // matrix rows without an average speed
+	Unlabelled int64     `json:"unlabelled"` // matrix rows with too little travel to cluster
 	Notes      []string  `json:"notes,omitempty"`
 
 	// Silhouettes are the scores by which K was chosen, if it was.
@@ -85,8 +87,7 @@ func (j *Job) Layouts() []Layout {
 	return layouts
 }
 
-// A Cluster is a centroid of the model, and how many matrix rows of this run are nearest to it. A value that is
-// not a feature is the mean of those rows.
+// A Cluster is the matrix rows of this run that are nearest to one centroid of the model, and their means.
 type Cluster struct {
 	Cluster      int     `json:"cluster"`
 	Label        string  `json:"label"`

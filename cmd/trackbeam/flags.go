@@ -180,7 +180,7 @@ func (o *options) given(name string) (given bool) {
 
 var (
 	oneDash   = regexp.MustCompile(`(defined: |argument: |for flag |for )-\b`)
-	wordStart = regexp.MustCompile(`(.)([A-Z])`)
+	wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
 )
 
 // inFlagTerms respells the field that starts a message as its flag: MaxSpeed becomes --max-speed.

@@ -61,7 +61,8 @@ func inspect(ctx context.Context, args []string) (err error) {
 		return err
 	}
 	printRows(os.Stdout, summary)
-	fmt.Printf("Tracks    %s, %s km, %s\n", plural(summary.IDs, "id"), decimal(summary.TotalKm, "#,###.###"), plural(summary.Teleports, "teleport"))
+	fmt.Printf("Tracks    %s, %s km\n", plural(summary.IDs, "id"), decimal(summary.TotalKm, "#,###.###"))
+	printCoverage(os.Stdout, summary)
 	for _, note := range summary.Notes {
 		fmt.Println("Problem  ", printable(note))
 	}

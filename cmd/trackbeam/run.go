@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
+	"github.com/trackbeam/trackbeam/internal/track"
 	"github.com/trackbeam/trackbeam/pipeline"
 )
 
@@ -17,12 +18,12 @@ func runFlags(c *pipeline.Config) *options {
 	o.ruleFlags(c)
 	f := o.outputFlags(&c.Output, &c.Format, &c.Overwrite)
 	f.BoolVar(&c.Fixes, "fixes", false, "also write every kept or filled fix, with its step")
-	f.BoolVar(&c.Stops, "stops", false, "also write the stops, and add two columns on them to the matrix")
+	f.BoolVar(&c.Stops, "stops", false, "also write the stops")
 	f.BoolVar(&c.Trips, "trips", false, "also write the trips between stops and gaps")
 	f.BoolVar(&c.HotSpots, "hotspots", false, "also write the traffic in each grid cell and hour of the day")
 	f.BoolVar(&c.Report, "report", c.Report, "write report.html")
 	f = o.clusterFlags(&c.Clusters, &c.Model)
-	f.Func("features", "what to cluster on (default total_km,average_speed,stuck_count) (`A,B`)", appendNames(&c.Features))
+	f.Func("features", "what to cluster on (default moving_speed) (`A,B`)", appendNames(&c.Features))
 	f = o.machineFlags(&c.Memory)
 	f.StringVar((*string)(&c.Stage), "stage", "", "do only one half of the job: matrix, or labels on the output of that (`STAGE`)")
 	return o
@@ -42,10 +43,18 @@ func (o *options) sourceFlags(c *pipeline.Config) {
 	f.StringVar(&s.Columns.Lon, "lon-column", "", "the longitude (`NAME`)")
 	f.StringVar(&s.Columns.City, "city-column", "", "the city, or none (`NAME`)")
 
+	f = o.group("What the file says of a fix", "max-accuracy")
+	f.Float64Var(&s.MaxAccuracy, "max-accuracy", track.DefaultMaxAccuracy, "reject a fix whose stated error is larger (`METRES`)")
+	f.Float64Var(&s.MaxHDOP, "max-hdop", track.DefaultMaxHDOP, "reject a fix whose HDOP is larger (`X`)")
+	f.StringVar(&s.Columns.Accuracy, "accuracy-column", "", "the error in metres, or none (`NAME`)")
+	f.StringVar(&s.Columns.HDOP, "hdop-column", "", "the dilution of precision, or none (`NAME`)")
+	f.StringVar(&s.Columns.Valid, "valid-column", "", "false or 0 for a bad fix, or none (`NAME`)")
+	f.StringVar(&s.Columns.Outlier, "outlier-column", "", "true or 1 for a bad fix, or none (`NAME`)")
+
 	f = o.group("Times and places", "timezone", "time-format")
 	f.StringVar(&s.TimeFormat, "time-format", "", "s, ms, us, ns, serial, or a pattern such as '%d/%m/%Y %H:%M' (`FORMAT`)")
 	f.StringVar(&s.DateOrder, "date-order", "", "dmy, mdy or ymd, if the dates do not show it (`ORDER`)")
-	f.Func("timezone", "of times without an offset, or a list of CITY=ZONE (default UTC) (`ZONE`)", func(zones string) error {
+	f.Func("timezone", "of times without an offset, and of hours; or a list of CITY=ZONE (`ZONE`)", func(zones string) error {
 		s.Timezone = strings.TrimPrefix(s.Timezone+","+zones, ",")
 		return nil
 	})
@@ -70,12 +79,12 @@ func (o *options) ruleFlags(c *pipeline.Config) {
 	f.Float64Var(&c.Tracks.MaxSpeed, "max-speed", c.Tracks.MaxSpeed, "a faster step is a spike or a teleport (`KM/H`)")
 	f.DurationVar(&c.Tracks.MaxGap, "max-gap", c.Tracks.MaxGap, "a longer step is a gap (`DURATION`)")
 	f.Float64Var(&c.Tracks.StuckWithin, "stuck-within", c.Tracks.StuckWithin, "a step of at most this length is stuck (`METRES`)")
-	f.Float64Var(&c.StationaryWithin, "stationary-within", c.StationaryWithin, "a track that fits a box with this diagonal is parked (`METRES`)")
+	f.Float64Var(&c.StationaryWithin, "stationary-within", c.StationaryWithin, "a vehicle that stops and travels no further is stationary (`METRES`)")
 	f.Float64Var(&c.Tracks.StopRadius, "stop-radius", c.Tracks.StopRadius, "a vehicle that stays within this distance has stopped (`METRES`)")
 	f.DurationVar(&c.Tracks.StopDuration, "stop-duration", c.Tracks.StopDuration, "the least time within --stop-radius that makes a stop (`DURATION`)")
 	f.IntVar(&c.Tracks.GeohashLength, "geohash-length", c.Tracks.GeohashLength, "of the cells of hot spots: 6 is about 1 km, and 7 about 150 m (`N`)")
 	f.Float64Var(&c.KmWeight, "km-weight", c.KmWeight, "what a kilometre adds to the score (`POINTS`)")
-	f.Float64Var(&c.StuckWeight, "stuck-weight", c.StuckWeight, "what a stuck step takes from the score (`POINTS`)")
+	f.Float64Var(&c.StuckWeight, "stuck-weight", c.StuckWeight, "what a halt takes from the score (`POINTS`)")
 }
 
 func run(ctx context.Context, args []string) error {
@@ -84,8 +93,9 @@ func run(ctx context.Context, args []string) error {
 	if err := o.parse(args, config.Validate); err != nil {
 		return err
 	}
-	if t := config.Tracks; t.StopRadius == 0 || t.StopDuration == 0 || t.GeohashLength == 0 { // which the library takes for the default
-		return misuse("--stop-radius, --stop-duration and --geohash-length must be above 0")
+	if t := config.Tracks; t.StopRadius == 0 || t.StopDuration == 0 || t.GeohashLength == 0 || config.Source.MaxAccuracy == 0 || config.Source.MaxHDOP == 0 {
+		// The library takes 0 for the default.
+		return misuse("--stop-radius, --stop-duration, --geohash-length, --max-accuracy and --max-hdop must be above 0")
 	}
 	defer o.tidy()
 	if err := o.spool(ctx); err != nil {

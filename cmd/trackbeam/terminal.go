@@ -33,8 +33,14 @@ func someFiles(first string, count int) string {
 }
 
 func describeColumns(c fixio.Columns) string {
-	return fmt.Sprintf("id: %s, time: %s, latitude: %s, longitude: %s, city: %s", printable(cmp.Or(c.ID, "(the file's name)")),
+	text := fmt.Sprintf("id: %s, time: %s, latitude: %s, longitude: %s, city: %s", printable(cmp.Or(c.ID, "(the file's name)")),
 		printable(strings.TrimPrefix(c.Date+" + "+c.Time, " + ")), printable(c.Lat), printable(c.Lon), printable(cmp.Or(c.City, "(none)")))
+	for _, column := range [][2]string{{"accuracy", c.Accuracy}, {"HDOP", c.HDOP}, {"valid", c.Valid}, {"outlier", c.Outlier}} {
+		if column[1] != "" {
+			text += fmt.Sprintf(", %s: %s", column[0], printable(column[1]))
+		}
+	}
+	return text
 }
 
 func printColumns(w io.Writer, job *pipeline.Job) {
@@ -71,9 +77,24 @@ func printRows(w io.Writer, s *pipeline.Summary) {
 	}
 }
 
+// printCoverage says what the distance rests on.
+func printCoverage(w io.Writer, s *pipeline.Summary) {
+	c := s.Coverage
+	if c == nil {
+		return
+	}
+	const tenths = "#,###.#"
+	fmt.Fprintf(w, "Distance  has %s km across gaps; leaves out %s km of drift, and %s\n", decimal(c.GapKm, tenths), decimal(c.DriftKm, tenths), plural(s.Teleports, "teleport"))
+	fmt.Fprintf(w, "Times     usually %s apart; hours of the day are by %s\n", c.Interval(), printable(s.Timezone))
+	if caveat := s.Caveat(); caveat != "" {
+		fmt.Fprintf(w, "Caution   %s\n", caveat)
+	}
+}
+
 func printSummary(w io.Writer, s *pipeline.Summary, output string) {
 	printRows(w, s)
 	fmt.Fprintf(w, "Matrix    %s, %s, %s km\n", plural(s.MatrixRows, "row"), plural(s.IDs, "id"), decimal(s.TotalKm, "#,###.###"))
+	printCoverage(w, s)
 	for _, table := range slices.Sorted(maps.Keys(s.Tables)) {
 		fmt.Fprintf(w, "%-9s %s\n", strings.ToUpper(table[:1])+table[1:], plural(s.Tables[table], "row"))
 	}
@@ -114,14 +135,18 @@ const mostClusters = 20
 
 func printClusters(w io.Writer, s *pipeline.Summary) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', tabwriter.AlignRight)
-	line := func(cluster, label string, rest ...string) {
-		fmt.Fprintf(table, "%s\t%-15s\t%s\t\n", cluster, label, strings.Join(rest, "\t"))
+	width := len(pipeline.Congested)
+	for _, c := range s.Clusters {
+		width = max(width, len(printable(c.Label)))
 	}
-	line("cluster", "label", "rows", "km/h", "km", "stuck", "parked", "km/h moving")
+	line := func(cluster, label string, rest ...string) {
+		fmt.Fprintf(table, "%s\t%-*s\t%s\t\n", cluster, width, label, strings.Join(rest, "\t"))
+	}
+	line("cluster", "label", "rows", "km/h moving", "km", "halts", "parked")
 	for _, c := range s.Clusters[:min(len(s.Clusters), mostClusters)] {
 		const tenths = "#,###.#"
-		line(strconv.Itoa(c.Cluster), printable(c.Label), humanize.Comma(c.Rows), decimal(c.AverageSpeed, tenths), decimal(c.TotalKm, tenths), decimal(c.StuckCount, tenths),
-			fmt.Sprintf("%.0f%%", 100*c.StoppedShare), decimal(c.MovingSpeed, tenths))
+		line(strconv.Itoa(c.Cluster), printable(c.Label), humanize.Comma(c.Rows), decimal(c.MovingSpeed, tenths), decimal(c.TotalKm, tenths), decimal(c.StuckCount, tenths),
+			fmt.Sprintf("%.0f%%", 100*c.StoppedShare))
 	}
 	if len(s.Clusters) > mostClusters {
 		line("…", fmt.Sprintf("%d more", len(s.Clusters)-mostClusters), "")
@@ -130,12 +155,10 @@ func printClusters(w io.Writer, s *pipeline.Summary) {
 		line("-", pipeline.Stationary, humanize.Comma(s.Stationary))
 	}
 	if s.Unlabelled > 0 {
-		line("-", "(no step)", humanize.Comma(s.Unlabelled))
+		line("-", "(no label)", humanize.Comma(s.Unlabelled))
 	}
 	table.Flush()
-	if fmt.Fprintln(w); s.ParkingCaveat() != "" {
-		fmt.Fprintf(w, "%s\n--features moving_speed clusters on driving alone.\n", s.ParkingCaveat())
-	}
+	fmt.Fprintln(w)
 }
 
 func decimal(x float64, format string) string { return humanize.FormatFloat(format, x) }

@@ -14,6 +14,9 @@ type TimeReader struct {
 	style Style
 	shape shape
 	known [1 << knownBits]frame
+
+	// East is the offset of each cell of the last Read. It is empty for as long as the reader has met none but 0.
+	East []int32
 }
 
 const knownBits = 9
@@ -42,10 +45,13 @@ func (r *TimeReader) Read(style Style, cells text.Cells, out []int64, local, bad
 	if style != r.style {
 		*r = TimeReader{style: style}
 	}
+	if r.East != nil {
+		r.East = scratch.Resize(r.East, len(cells.Spans))
+	}
 	buf, numbers := cells.Padded(), false
 	for i := 0; i < len(cells.Spans); i++ {
 		if r.shape.id != 0 {
-			if i += r.readKnown(buf, cells.Spans[i:], out[i:], local[i:]); i == len(cells.Spans) {
+			if i += r.readKnown(buf, cells.Spans[i:], out[i:], local[i:], r.East[min(i, len(r.East)):]); i == len(cells.Spans) {
 				break
 			}
 		}
@@ -63,6 +69,12 @@ func (r *TimeReader) Read(style Style, cells text.Cells, out []int64, local, bad
 			r.learn(buf, cells.Spans[i], place, m)
 		}
 		out[i], local[i] = m.Micros, m.Local
+		if m.East != 0 && r.East == nil {
+			r.East = make([]int32, len(cells.Spans))
+		}
+		if r.East != nil {
+			r.East[i] = m.East
+		}
 	}
 }
 
@@ -80,7 +92,7 @@ func (r *TimeReader) learn(buf []byte, cell text.Span, place clockPlace, m Momen
 	s := shape{uint32(clockAt), uint32(tail), [2]uint64{lowBytes(head), lowBytes(head - 8)}, lowBytes(tail), hourMask, uint64(1<<24 | clockAt<<16 | head<<8 | tail)}
 	if sinceMidnight, ok := s.clock(buf, cell); ok {
 		key := s.key(buf, cell)
-		r.shape, r.known[key.slot()] = s, frame{key, Moment{m.Micros - sinceMidnight, m.Local}}
+		r.shape, r.known[key.slot()] = s, frame{key, Moment{m.Micros - sinceMidnight, m.East, m.Local}}
 	}
 }
 
@@ -103,7 +115,7 @@ func (s *shape) clock(buf []byte, cell text.Span) (int64, bool) {
 }
 
 // readKnown reads cells for as long as their frames are known, and returns how many it read.
-func (r *TimeReader) readKnown(buf []byte, spans []text.Span, out []int64, local []bool) int {
+func (r *TimeReader) readKnown(buf []byte, spans []text.Span, out []int64, local []bool, east []int32) int {
 	s, least := r.shape, r.shape.clockAt+clockLen+r.shape.tail
 	out, local = out[:len(spans)], local[:len(spans)]
 	var last frame
@@ -112,6 +124,9 @@ func (r *TimeReader) readKnown(buf []byte, spans []text.Span, out []int64, local
 			if model := spans[i-1]; model.Hi-model.Lo == least && s.hourMask == 0 {
 				alike := simd.Clocks(text.Cells{Buf: buf[:len(buf)-text.Padding], Spans: spans[i:]}, model, s.clockAt, last.Micros, out[i:])
 				scratch.Fill(local[i:i+alike], last.Local)
+				if len(east) > 0 {
+					scratch.Fill(east[i:i+alike], last.East)
+				}
 				i += alike
 			}
 			if nextTry = i + 32; i == len(spans) {
@@ -138,6 +153,9 @@ func (r *TimeReader) readKnown(buf []byte, spans []text.Span, out []int64, local
 			return i
 		}
 		out[i], local[i] = last.Micros+micros, last.Local
+		if len(east) > 0 {
+			east[i] = last.East
+		}
 	}
 	return len(spans)
 }

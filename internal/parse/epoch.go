@@ -88,7 +88,7 @@ func (s Style) epoch(n int64, fraction float64, places int) (Moment, bool) {
 func compact(n int64, fraction float64) (Moment, bool) {
 	pair := func(shift int64) int { return int(n / shift % 100) }
 	if micros, ok := civil(int(n/1e10), pair(1e8), pair(1e6), pair(1e4), pair(1e2), pair(1)); ok {
-		return Moment{micros + int64(math.Round(fraction*second)), true}, true
+		return Moment{Micros: micros + int64(math.Round(fraction*second)), Local: true}, true
 	}
 	return missing, false
 }
@@ -104,7 +104,7 @@ func serial(days int64, fraction float64, places int) (Moment, bool) {
 	if places > 0 && math.Abs(seconds-math.Round(seconds)) <= 43200/math.Pow10(places) {
 		millis = math.Round(seconds) * 1000
 	}
-	return Moment{(days-of1970)*day + int64(millis)*1000, true}, true
+	return Moment{Micros: (days-of1970)*day + int64(millis)*1000, Local: true}, true
 }
 
 // FromNanos rounds a time in nanoseconds down to microseconds.

@@ -156,8 +156,10 @@ func FuzzTimes(f *testing.F) {
 		}
 		got, local, bad := make([]int64, len(cells)), make([]bool, len(cells)), make([]bool, len(cells))
 		r.Read(style, cellsOf(cells...), got, local, bad)
+		east := make([]int32, len(cells))
+		copy(east, r.East)
 		for i, cell := range cells {
-			if want, ok := style.Time([]byte(cell)); (Moment{got[i], local[i]}) != want || bad[i] == ok {
+			if want, ok := style.Time([]byte(cell)); (Moment{got[i], east[i], local[i]}) != want || bad[i] == ok {
 				t.Fatalf("%q gives %d, bad %v, in a column and %v, ok %v, alone", cell, got[i], bad[i], want, ok)
 			}
 			want, err := time.Parse(map[bool]string{true: time.RFC3339Nano, false: layout}[i < 3], cell)

@@ -29,6 +29,7 @@ func InRange(micros int64) bool { return minTime <= micros && micros <= maxTime 
 // A Moment is a time as it was written. A local one has no offset, and is given as if it were in UTC.
 type Moment struct {
 	Micros int64
+	East   int32 // the offset that was written, in seconds
 	Local  bool
 }
 
@@ -101,7 +102,8 @@ func (s Style) patterned(cell string) (Moment, bool) {
 		}
 	}
 	absolute := strings.Contains(s.Format, "%z") || strings.Contains(s.Format, ":z") || strings.Contains(s.Format, "%s")
-	return Moment{t.UnixMicro(), !absolute}, err == nil
+	_, east := t.Zone()
+	return Moment{t.UnixMicro(), int32(east), !absolute}, err == nil
 }
 
 // civil returns the time of a date and clock in UTC, if they exist. A leap second is read as the second after it.

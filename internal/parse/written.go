@@ -39,7 +39,7 @@ func written(cell []byte, order Order) (m Moment, place clockPlace, ok bool) {
 	}
 	year, month, day := date.resolve(order)
 	micros, ok := civil(year, month, day, hour, minute, sec)
-	return Moment{micros + int64(fraction) - int64(east)*second, !known}, place, ok
+	return Moment{micros + int64(fraction) - int64(east)*second, int32(east), !known}, place, ok
 }
 
 // findClock returns the place of h:mm[:ss], or of hhmmss after a date. Without one, it returns the cell's end twice.

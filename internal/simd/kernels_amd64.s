@@ -962,6 +962,79 @@ done:
 	VZEROUPPER
 	RET
 
+// func smoothStepsAVX2(times *int64, lengths []int64, limits *float64) int
+// Requires: AVX, AVX2
+TEXT ·smoothStepsAVX2(SB), NOSPLIT, $0-48
+	MOVQ         times+0(FP), AX
+	MOVQ         lengths_base+8(FP), CX
+	MOVQ         limits+32(FP), DX
+	VBROADCASTSD (DX), Y0
+	VBROADCASTSD 8(DX), Y1
+	VBROADCASTSD 16(DX), Y2
+	VBROADCASTSD 24(DX), Y3
+	MOVQ         $0x4330000000000000, DX
+	VMOVQ        DX, X4
+	VPBROADCASTQ X4, Y4
+	MOVQ         $0xfff0000000000000, DX
+	VMOVQ        DX, X5
+	VPBROADCASTQ X5, Y5
+	MOVQ         lengths_len+16(FP), DX
+	XORL         BX, BX
+	JMP          four_test
+
+four:
+	VPXOR   Y6, Y6, Y6
+	VMOVDQU 8(AX)(BX*8), Y7
+	VPSUBQ  (AX)(BX*8), Y7, Y7
+	VPOR    Y7, Y6, Y6
+	VPOR    Y4, Y7, Y7
+	VSUBPD  Y4, Y7, Y7
+	VPOR    (CX)(BX*8), Y4, Y8
+	VSUBPD  Y4, Y8, Y8
+	VMOVDQU 16(AX)(BX*8), Y9
+	VPSUBQ  8(AX)(BX*8), Y9, Y9
+	VPOR    Y9, Y6, Y6
+	VPOR    Y4, Y9, Y9
+	VSUBPD  Y4, Y9, Y9
+	VPOR    8(CX)(BX*8), Y4, Y10
+	VSUBPD  Y4, Y10, Y10
+	VMOVDQU 24(AX)(BX*8), Y11
+	VPSUBQ  16(AX)(BX*8), Y11, Y11
+	VPOR    Y11, Y6, Y6
+	VPOR    Y4, Y11, Y11
+	VSUBPD  Y4, Y11, Y11
+	VPOR    16(CX)(BX*8), Y4, Y12
+	VSUBPD  Y4, Y12, Y12
+	VPAND   Y5, Y6, Y6
+	VMULPD  Y0, Y9, Y13
+	VCMPPD  $0x06, Y13, Y10, Y13
+	VPOR    Y13, Y6, Y6
+	VMULPD  Y1, Y9, Y13
+	VMINPD  Y2, Y13, Y13
+	VMULPD  Y9, Y13, Y13
+	VADDPD  Y3, Y13, Y13
+	VSUBPD  Y13, Y10, Y13
+	VMULPD  Y13, Y7, Y7
+	VMULPD  Y9, Y8, Y8
+	VCMPPD  $0x06, Y8, Y7, Y8
+	VPOR    Y8, Y6, Y6
+	VMULPD  Y13, Y11, Y11
+	VMULPD  Y9, Y12, Y12
+	VCMPPD  $0x06, Y12, Y11, Y12
+	VPOR    Y12, Y6, Y6
+	VPTEST  Y6, Y6
+	JNZ     done
+	ADDQ    $0x00000004, BX
+
+four_test:
+	CMPQ BX, DX
+	JL   four
+
+done:
+	MOVQ BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
 // func rangeAVX2(x []float64) (least float64, greatest float64)
 // Requires: AVX
 TEXT ·rangeAVX2(SB), NOSPLIT, $0-40

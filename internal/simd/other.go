@@ -13,3 +13,5 @@ func plausibleAVX2([]int64, []float64, []float64, int64, *int64) int { return 0 
 func clocksAVX2([]byte, *uint32, uint64, uint64, uint64, *byte, int64, []int64) int { return 0 }
 
 func usualStepsAVX2(_, _ []int64, _, _ int64) int { return 0 }
+
+func smoothStepsAVX2(*int64, []int64, *float64) int { return 0 }

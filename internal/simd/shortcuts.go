@@ -48,3 +48,19 @@ func Plausible(times []int64, lats, lons []float64, noTime int64, out []Fix) int
 	}
 	return plausibleAVX2(times[:n], lats[:n], lons[:n], noTime, &out[:n][0].Time)
 }
+
+// JumpLimits say how long a step may be, in units of length and time: at most Speed, and at most the speed of either step
+// beside it, plus the lesser of Surge for each unit of its time and Gain, plus Slack.
+type JumpLimits struct{ Speed, Surge, Gain, Slack float64 }
+
+// SmoothSteps passes the steps, from the one that ends in fix i on, that are surely within the limits. Lengths are those of
+// the steps that end at each of the times.
+func SmoothSteps(times, lengths []int64, i int, limits *JumpLimits) int {
+	n := (len(times) - 1 - i) &^ 3
+	if !accelerate || i < 2 || n <= 0 {
+		return 0
+	}
+	const surely = 0.999
+	strict := [4]float64{surely * limits.Speed, surely * limits.Surge, surely * limits.Gain, surely * limits.Slack}
+	return smoothStepsAVX2(&times[i-2], lengths[i-1:][:n], &strict[0])
+}

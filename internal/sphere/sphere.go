@@ -5,6 +5,7 @@ package sphere
 import (
 	"math"
 
+	"github.com/trackbeam/trackbeam/internal/scratch"
 	"github.com/trackbeam/trackbeam/internal/simd"
 )
 
@@ -28,6 +29,20 @@ func Steps(lat, lon []float64, out []int64) {
 			out[i] = Distance(lat[i], lon[i], lat[i+1], lon[i+1])
 		}
 	}
+}
+
+// Pairs returns the Distance from each even point to the one after it, in the memory of old. That is several times as quick
+// as measuring them one by one.
+func Pairs(lat, lon []float64, old []int64) []int64 {
+	lengths := scratch.Resize(old, max(len(lat)-1, 0))
+	simd.Arcs(lat, lon, lengths)
+	for i := 0; i < len(lengths); i += 2 {
+		if lengths[i] == simd.LongArc {
+			lengths[i] = Distance(lat[i], lon[i], lat[i+1], lon[i+1])
+		}
+		lengths[i/2] = lengths[i]
+	}
+	return lengths[:len(lat)/2]
 }
 
 // Bearing returns the direction in which the great circle from the first point to the second sets off:

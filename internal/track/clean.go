@@ -8,45 +8,46 @@ import (
 	"github.com/trackbeam/trackbeam/internal/sphere"
 )
 
-// farDuplicate is the distance, in micrometres, beyond which two fixes at one time cannot be the same fix twice.
-const farDuplicate = 100e6
-
 // A Cleaner applies the rules to one track after another, in memory that it reuses.
 type Cleaner struct {
 	Rules
+	tagTable
 
-	// Kept is the indexes into the path of the track's own kept fixes. For a time slice, the path also holds the kept
-	// fixes on either side.
-	Kept Run
+	// Path is the kept fixes, and its Tags are the codes of their Cities. For a part of a track, it also holds fixes on
+	// either side, and Kept is the part's own.
 	Path
-	Cities  []string // by code
+	Kept    Run
 	Dropped []Dropped
 	Filled  []Filled
 
-	outcome Outcome
-	unusual int // what nextUnusual last told Sum
-	blanks  []int
-	spikes  []int // indexes into the path
-	stops   []span
-	ends    []Row // of a time slice
-	widened Path  // of a time slice, with the fixes around it
+	outcome   Outcome
+	blanks    []int    // rows
+	noted     []uint32 // the tag of each kept fix, if some have notes
+	wrong     wrongFixes
+	beats     sample
+	breaks    []pathBreak // among the beats
+	gaps      []bool      // by kept fix
+	teleports []int       // kept fixes
+	motion
 }
 
-// A Path is fixes with positions, in columns.
-type Path struct {
-	simd.Columns         // whose Rows are indexes into the track, and whose Tags are codes of Cities
-	lengths      []int64 // of the step that ends in each fix
+// Around is all that a part of a track needs to know of the rest. It is zero for a whole track.
+type Around struct {
+	Stays                     *Fix   // the last fix before the part that is no duplicate
+	PlacedBefore, PlacedAfter []Fix  // the fixes that rule 3 may look at
+	KeptBefore, KeptAfter     []Fix  // the kept fixes that the later rules may look at
+	City                      string // for fixes that come before the part's first city
 }
 
 // Dropped is a rejected row.
 type Dropped struct {
 	Row    int
 	Reason Reason
-	Step   Step // the way from the fix that stays to a duplicate, or the faster of a spike's two steps
+	Step   Step // the way from the fix that stays to a duplicate, or the faster of the steps around a spike
 }
 
-// Far reports a duplicate that is more than 100 m from the fix that stays.
-func (d Dropped) Far() bool { return d.Reason == DuplicateTime && d.Step.Micrometres > farDuplicate }
+// Far reports a duplicate that is too far from the fix that stays to be the same fix twice.
+func (d Dropped) Far() bool { return d.Reason == DuplicateTime && d.Step.Micrometres > 100*metre }
 
 // Filled is a blank fix that was given a position.
 type Filled struct {
@@ -55,70 +56,21 @@ type Filled struct {
 	City uint32
 }
 
-// Point returns the position of fix i.
-func (p *Path) Point(i int) Point { return Point{Lat: p.Lats[i], Lon: p.Lons[i]} }
-
-// Step returns the step that ends in fix i, which must not be the first.
-func (p *Path) Step(i int) Step { return Step{p.lengths[i], p.Times[i] - p.Times[i-1]} }
-
-func (p *Path) resize(n int) {
-	if cap(p.Rows) < n {
-		size := n + n/4
-		p.Rows, p.Times, p.lengths = make([]int32, size), make([]int64, size), make([]int64, size)
-		p.Lats, p.Lons, p.Tags = make([]float64, size), make([]float64, size), make([]uint32, size)
-	}
-	p.Rows = p.Rows[:n] // one by one, each sets only a length
-	p.Times = p.Times[:n]
-	p.Lats = p.Lats[:n]
-	p.Lons = p.Lons[:n]
-	p.Tags = p.Tags[:n]
-	p.lengths = p.lengths[:n]
-}
-
-func (p *Path) put(i int, fix *Fix) {
-	p.Rows[i], p.Times[i], p.Lats[i], p.Lons[i], p.Tags[i] = -1, fix.Time, fix.Lat, fix.Lon, 0
-}
-
-func (p *Path) measure(i int) {
-	if i > 0 && i < len(p.Rows) {
-		p.lengths[i] = p.Point(i - 1).MicrometresTo(p.Point(i))
-	}
-}
-
-// Clean applies rules 2 to 5 to rows that are in order, and finds their stops. Around is zero unless they are a time slice.
-func (c *Cleaner) Clean(rows []Row, cities []string, around *Around) {
+// Clean applies rules 2 to 5 to rows that are in order.
+func (c *Cleaner) Clean(rows []Row, tags []string, around *Around) {
 	c.place(rows, around)
-	c.findSpikes()
-	c.dropSpikes()
-
-	c.Kept.Lo, c.Kept.Hi = 0, len(c.Rows)
-	if around.PlacedBefore != nil {
-		c.put(0, around.KeptBefore)
-		c.Kept.Lo++
-	}
-	if around.PlacedAfter != nil {
-		c.Kept.Hi--
-		c.put(c.Kept.Hi, around.KeptAfter)
-		c.measure(c.Kept.Hi)
-	}
-	c.measure(c.Kept.Lo)
-
-	c.fillCities(cities, around.City)
-	c.fillBlanks(rows)
-	c.findStops(around)
+	c.wrong.find(&c.Rules, &c.Path)
+	c.keep(rows, tags, around)
 }
 
 // place drops duplicates, sets blanks aside, and measures the path through the rest and its neighbours.
 // It returns the last row that is no duplicate.
 func (c *Cleaner) place(rows []Row, around *Around) (stays Row) {
 	c.Dropped, c.blanks = c.Dropped[:0], c.blanks[:0]
-	c.resize(len(rows) + 2)
-	n := 0
-	if around.PlacedBefore != nil {
-		c.put(0, around.PlacedBefore)
-		n++
-	}
-	last := &Row{Time: rows[0].Time - 1}
+	c.resize(len(around.PlacedBefore) + len(rows) + len(around.PlacedAfter))
+	c.put(0, around.PlacedBefore, nil)
+	n := len(around.PlacedBefore)
+	last := &Row{Time: noFix}
 	if around.Stays != nil {
 		last = &Row{Time: around.Stays.Time, Value: around.Stays.Point}
 	}
@@ -143,14 +95,26 @@ func (c *Cleaner) place(rows []Row, around *Around) (stays Row) {
 		c.Rows[n], c.Times[n], c.Lats[n], c.Lons[n], c.Tags[n] = int32(i), row.Time, row.Value.Lat, row.Value.Lon, row.Tag
 		n++
 	}
-	if around.PlacedAfter != nil {
-		c.put(n, around.PlacedAfter)
-		n++
-	}
-	if c.resize(n); n > 1 {
-		sphere.Steps(c.Lats, c.Lons, c.lengths[1:])
-	}
+	c.Kept = Run{len(around.PlacedBefore), n}
+	c.put(n, around.PlacedAfter, nil)
+	c.resize(n + len(around.PlacedAfter))
+	c.measure(Run{0, c.len()})
 	return *last
+}
+
+// noFix is a time that no row has.
+const noFix = -1 << 63
+
+// put writes a neighbour's fixes into the path. Without a numbering, they get no tags.
+func (p *Path) put(at int, fixes []Fix, tags *numbering) {
+	for k := range fixes {
+		i, fix := at+k, &fixes[k]
+		p.Rows[i], p.Times[i], p.Tags[i] = -1, fix.Time, 0
+		p.Lats[i], p.Lons[i] = fix.Lat, fix.Lon
+		if tags != nil && fix.Tag != "" {
+			p.Tags[i] = tags.of(fix.Tag)
+		}
+	}
 }
 
 func (c *Cleaner) dropDuplicate(row int, at, stays Point) {
@@ -161,79 +125,92 @@ func (c *Cleaner) dropDuplicate(row int, at, stays Point) {
 	c.Dropped = append(c.Dropped, dropped)
 }
 
-// nextUnusual returns the first fix from i on whose step may be too fast or a gap, or else the number of fixes.
-func (c *Cleaner) nextUnusual(i int) int {
-	if i >= len(c.Times) {
-		return len(c.Times)
-	}
-	return i + simd.UsualSteps(c.Times[i-1:], c.lengths[i:], c.surelySlow(), c.MaxGap)
-}
-
-func (c *Cleaner) findSpikes() {
-	c.spikes = c.spikes[:0]
-	for end, judged := c.nextUnusual(1), 0; end < len(c.Times); end = c.nextUnusual(end + 1) {
-		if !c.TooFast(c.Step(end)) {
-			continue
-		}
-		for i := max(end-1, judged+1); i <= end && i < len(c.Times)-1; i++ { // only the ends of a fast step can be spikes
-			if judged = i; c.spike(c.Step(i), c.Step(i+1), c.Point(i-1), c.Point(i+1)) {
-				c.spikes = append(c.spikes, i)
-			}
+// keep turns the path of placed fixes, which have been judged, into that of kept ones, and applies rules 4 and 5 to it.
+func (c *Cleaner) keep(rows []Row, tags []string, around *Around) {
+	c.dropWrong()
+	c.use(c.surround(tags, around))
+	c.noted = c.noted[:0]
+	if c.notes != nil {
+		c.noted = append(c.noted, c.Tags...)
+		for i, tag := range c.noted {
+			c.Tags[i] = c.cities[tag]
 		}
 	}
+	c.findBreaks()
+	c.fillCities(around.City)
+	c.fillBlanks(rows)
 }
 
-func (c *Cleaner) dropSpikes() {
-	if len(c.spikes) == 0 {
+// dropWrong closes up the part's own fixes over those that rule 3 rejects.
+func (c *Cleaner) dropWrong() {
+	if !c.wrong.any() {
 		return
 	}
-	for _, spike := range c.spikes {
-		step := c.Step(spike)
-		if out := c.Step(spike + 1); out.Speed() > step.Speed() {
-			step = out
+	own, to := c.Kept, c.Kept.Lo
+	for i := own.Lo; i < own.Hi; {
+		alike := c.wrong.alike(i, own.Hi)
+		if reason := c.wrong.of(i); reason != None {
+			c.drop(alike, reason)
+		} else {
+			c.move(alike, to)
+			if to < i {
+				c.measure(Run{to, to + 1})
+			}
+			to += alike.len()
 		}
-		c.Dropped = append(c.Dropped, Dropped{int(c.Rows[spike]), Spike, step})
+		i = alike.Hi
 	}
-	for k, spike := range c.spikes {
-		to, lo, hi := spike-k, spike+1, len(c.Rows)
-		if k+1 < len(c.spikes) {
-			hi = c.spikes[k+1]
-		}
-		copy(c.Rows[to:], c.Rows[lo:hi])
-		copy(c.Times[to:], c.Times[lo:hi])
-		copy(c.Lats[to:], c.Lats[lo:hi])
-		copy(c.Lons[to:], c.Lons[lo:hi])
-		copy(c.Tags[to:], c.Tags[lo:hi])
-		copy(c.lengths[to:], c.lengths[lo:hi])
-		if lo < hi {
-			c.measure(to)
-		}
+	c.Kept.Hi = to
+}
+
+func (c *Cleaner) drop(fixes Run, reason Reason) {
+	for i := fixes.Lo; i < fixes.Hi; i++ {
+		c.Dropped = append(c.Dropped, Dropped{int(c.Rows[i]), reason, c.wrong.blame(i)})
 	}
-	c.resize(len(c.Rows) - len(c.spikes))
+}
+
+// surround puts the neighbours' kept fixes around the part's own, and returns the tags of them all.
+func (c *Cleaner) surround(tags []string, around *Around) []string {
+	own := Run{len(around.KeptBefore), len(around.KeptBefore) + c.Kept.len()}
+	size := own.Hi + len(around.KeptAfter)
+	c.resize(max(size, c.len()))
+	c.move(c.Kept, own.Lo)
+	c.resize(size)
+	if c.Kept = own; own.len() == size && around.City == "" {
+		return tags
+	}
+	all := numberingOf(tags)
+	if around.City != "" {
+		all.of(around.City)
+	}
+	c.put(0, around.KeptBefore, all)
+	c.put(own.Hi, around.KeptAfter, all)
+	c.measure(Run{0, own.Lo + 1})
+	c.measure(Run{own.Hi, size})
+	return all.texts
 }
 
 // fillCities gives each fix without a city the one before it. The first city is the track's own unless one is given.
-func (c *Cleaner) fillCities(cities []string, first string) {
+func (c *Cleaner) fillCities(first string) {
+	own := c.Tags[c.Kept.Lo:c.Kept.Hi]
 	var city uint32
-	if c.Cities = cities; first != "" {
-		if !slices.Contains(cities, first) {
-			c.Cities = append(slices.Clip(cities), first)
-		}
+	if first != "" {
 		city = uint32(slices.Index(c.Cities, first))
-	} else if len(cities) == 1 {
+	}
+	if c.Kept.Lo > 0 {
+		c.Tags[c.Kept.Lo-1] = city
+	}
+	if len(c.Cities) == 1 || !slices.Contains(own, 0) {
 		return
 	}
-	if !slices.Contains(c.Tags, 0) {
-		return
+	for i := 0; city == 0 && i < len(own); i++ {
+		city = own[i]
 	}
-	for i := 0; city == 0 && i < len(c.Tags); i++ {
-		city = c.Tags[i]
-	}
-	for i, own := range c.Tags {
-		if own != 0 {
-			city = own
+	for i, tag := range own {
+		if tag != 0 {
+			city = tag
 		}
-		c.Tags[i] = city
+		own[i] = city
 	}
 }
 
@@ -241,12 +218,12 @@ func (c *Cleaner) fillBlanks(rows []Row) {
 	c.Filled = c.Filled[:0]
 	for _, blank := range c.blanks {
 		row := &rows[blank]
-		end, _ := slices.BinarySearch(c.Times, row.Time+1)
-		if end == 0 || end == len(c.Times) || c.TooFast(c.Step(end)) || c.Gap(c.Step(end)) {
+		end := c.firstFrom(row.Time + 1)
+		if end == 0 || end == c.len() || c.TooFast(c.Step(end)) || c.gaps[end] {
 			c.Dropped = append(c.Dropped, Dropped{Row: blank, Reason: NoPosition})
 			continue
 		}
-		filled := Filled{Row: blank, City: row.Tag}
+		filled := Filled{Row: blank, City: c.cityCode(row.Tag)}
 		if filled.City == 0 {
 			filled.City = c.Tags[end-1]
 		}

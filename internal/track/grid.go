@@ -1,10 +1,8 @@
 package track
 
 import (
-	"math"
 	"math/bits"
 	"slices"
-	"time"
 )
 
 // A Spot is a cell of a grid over longitude and latitude, at an hour of the day.
@@ -19,6 +17,9 @@ func SpotOf(x, y uint32, hour int) Spot { return Spot(x)<<(spotBits+8) | Spot(y)
 func (s Spot) Place() (x, y uint32, hour int) {
 	return uint32(s >> (spotBits + 8)), uint32(s>>8) & (1<<spotBits - 1), int(uint8(s))
 }
+
+// Cell returns the spot without its hour.
+func (s Spot) Cell() Spot { return s &^ 0xff }
 
 // A Mesh is the size of a grid: 2^XBits columns and 2^YBits rows.
 type Mesh struct{ XBits, YBits int }
@@ -35,11 +36,12 @@ func (m Mesh) Box(s Spot) (southWest, northEast Point) {
 	return southWest, Point{Lat: southWest.Lat + height, Lon: southWest.Lon + width}
 }
 
-// Traffic is the steps that end in a spot, without gaps, teleports and those in stops.
+// Traffic is the strides under way that cross a spot.
 type Traffic struct {
 	Spot                   Spot
 	Vehicles, Steps, Stuck int64
-	Millimetres, Millis    int64 // coarser than a track's, since a spot has all tracks'
+	Millimetres, Millis    int64  // coarser than a track's, since a spot has all tracks'
+	Hashes                 uint64 // a bit for the hash of each vehicle, in a grid whose cells may yet be joined
 	visitor                int64
 }
 
@@ -50,11 +52,7 @@ func (t *Traffic) Speed() float64 { return float64(t.Millimetres) * kmh / float6
 func (t *Traffic) Add(o *Traffic) {
 	t.Vehicles, t.Steps, t.Stuck = t.Vehicles+o.Vehicles, t.Steps+o.Steps, t.Stuck+o.Stuck
 	t.Millimetres, t.Millis = t.Millimetres+o.Millimetres, t.Millis+o.Millis
-}
-
-func (t *Traffic) count(step Step, stuck bool) {
-	t.Steps, t.Stuck = t.Steps+1, t.Stuck+count(stuck)
-	t.Millimetres, t.Millis = t.Millimetres+int64((uint64(step.Micrometres)+500)/1000), t.Millis+int64((uint64(step.Micros)+500)/1000)
+	t.Hashes |= o.Hashes
 }
 
 // A Grid holds the traffic of some spots. The zero value is empty.
@@ -103,79 +101,5 @@ func (g *Grid) Add(o *Grid) {
 	}
 	for i := range o.Spots {
 		g.At(o.Spots[i].Spot).Add(&o.Spots[i])
-	}
-}
-
-// A Clock tells the hour of the day in a location.
-type Clock struct {
-	Location    *time.Location
-	from, until int64 // the times that share the last hour
-	hour        int
-}
-
-func (c *Clock) hourAt(micros int64) int {
-	if micros < c.from || micros >= c.until {
-		c.find(micros)
-	}
-	return c.hour
-}
-
-// find keeps to a quarter of an hour, since clocks change on those.
-func (c *Clock) find(micros int64) {
-	const quarter = 900e6
-	t := time.UnixMicro(micros).In(c.Location)
-	c.hour, c.from = t.Hour(), micros-(int64(t.Minute()%15*60+t.Second())*1e6+int64(t.Nanosecond()/1000))
-	c.until = c.from + quarter
-}
-
-// A Survey says which steps go onto which grid.
-type Survey struct {
-	Mesh
-	OneIn uint64 // 1 takes every step; more, a sample by the track and the time
-}
-
-var nowhere = Traffic{Spot: math.MaxUint64}
-
-// skipped returns how many of the first times a sample leaves out. Inlined, its loop would be short of registers.
-//
-//go:noinline
-func skipped(times []int64, track, threshold uint64) int {
-	for i, micros := range times {
-		if (uint64(micros)^track)*0x9e3779b97f4a7c15 <= threshold {
-			return i
-		}
-	}
-	return len(times)
-}
-
-// Spread adds the last track's steps to a grid. There is a clock for each of its cities.
-func (c *Cleaner) Spread(g *Grid, s Survey, track uint64, clocks func(city uint32) *Clock) {
-	g.tracks++
-	columns, rows := s.columns(), s.rows()
-	rules, threshold, at := &c.Rules, math.MaxUint64/s.OneIn, &nowhere
-	var clock *Clock
-	city := uint32(math.MaxUint32)
-	for steps, stopped := range c.stretches {
-		times := c.Times[:steps.Hi+1]
-		for i := steps.Lo + 1; i < len(times) && !stopped; i++ {
-			if s.OneIn > 1 {
-				if i += skipped(times[i:], track, threshold); i == len(times) {
-					break
-				}
-			}
-			step := c.Step(i)
-			if rules.TooFast(step) || rules.Gap(step) {
-				continue
-			}
-			if c.Tags[i] != city {
-				city, clock = c.Tags[i], clocks(c.Tags[i])
-			}
-			x, y := min(int64((c.Lons[i]+180)/360*columns), int64(columns)-1), min(int64((c.Lats[i]+90)/180*rows), int64(rows)-1)
-			if spot := SpotOf(uint32(x), uint32(y), clock.hourAt(times[i])); spot != at.Spot {
-				at = g.At(spot)
-				at.Vehicles, at.visitor = at.Vehicles+count(at.visitor != g.tracks), g.tracks
-			}
-			at.count(step, rules.Stuck(step))
-		}
 	}
 }

@@ -13,10 +13,12 @@ type Leg struct {
 	From, To   Fix    // without cities
 	City       string // of the fix that ends the first step
 	Steps      int64
-	Timed      Step // all but gaps and teleports
-	TopSpeed   float64
-	Lats, Lons int64 // the sums over the ends of a stop's steps, in legUnits
-	Western    int64 // how many of those have a negative longitude
+	Timed      Step    // the strides but for gaps
+	TopSpeed   float64 // the highest that two strides in a row reach
+	Lats, Lons int64   // the sums over the ends of a stop's steps, in legUnits
+	Western    int64   // how many of those have a negative longitude
+
+	Ends []StopEnd // of a stop that goes on in another time slice
 }
 
 const legUnits = 1e7 // in a degree
@@ -42,45 +44,86 @@ func (l Leg) Centre() Point {
 // Counts reports whether a whole leg is worth a row: a trip must cover some distance.
 func (l *Leg) Counts() bool { return l.Stop || l.Timed.Micrometres > 0 }
 
-// AppendLegs appends the stops and trips of the last track, in order.
+// AppendLegs appends the stops and trips of what was last measured, in order.
 func (c *Cleaner) AppendLegs(legs []Leg) []Leg {
-	for steps, stopped := range c.stretches {
-		for i := steps.Lo + 1; i <= steps.Hi; i++ {
-			leg := Leg{Stop: stopped, From: Fix{Time: c.Times[i-1], Point: c.Point(i - 1)}, City: c.Cities[c.Tags[i]]}
-			first := i
-			i = c.extend(&leg, i, steps.Hi)
-			if leg.Steps = int64(i - first); leg.Steps > 0 {
-				leg.To = Fix{Time: c.Times[i-1], Point: c.Point(i - 1)}
-				legs = append(legs, leg)
+	next := c.first
+	for steps, stop := range c.stretches {
+		leg := Leg{Stop: stop, Steps: int64(steps.Hi - steps.Lo), City: c.Cities[c.Tags[steps.Lo+1]]}
+		leg.From = Fix{Time: c.Times[steps.Lo], Point: c.Point(steps.Lo)}
+		leg.To = Fix{Time: c.Times[steps.Hi], Point: c.Point(steps.Hi)}
+		for ; next < len(c.strides) && int(c.strides[next].to) <= steps.Hi; next++ {
+			if c.strides[next].kind&gap == 0 {
+				leg.Timed = leg.Timed.add(c.strides[next].Step)
+				leg.TopSpeed = max(leg.TopSpeed, c.heldSpeed(next))
 			}
 		}
+		if stop {
+			c.locate(&leg, steps)
+		}
+		legs = append(legs, leg)
 	}
 	return legs
 }
 
-// extend adds the steps that end in the fixes from i to last. It returns the first that it did not: a gap ends a trip.
-func (c *Cleaner) extend(leg *Leg, i, last int) int {
-	rules, timed, top := c.Rules, Step{}, 0.0
-	for ; i <= last; i++ {
-		step := c.Step(i)
-		if leg.Stop {
+// heldSpeed returns the lower speed of a stride under way and the one before it, so that one wrong step is never a top speed.
+func (c *Cleaner) heldSpeed(i int) float64 {
+	if i == 0 {
+		return 0
+	}
+	before, s := &c.strides[i-1], &c.strides[i]
+	if before.to != s.from || (before.kind|s.kind)&notUnderWay != 0 {
+		return 0
+	}
+	return min(before.Speed(), s.Speed())
+}
+
+// locate adds the positions of a stop's fixes, and the ends that it has without the other.
+func (c *Cleaner) locate(leg *Leg, steps span) {
+	for i := steps.Lo + 1; i <= steps.Hi; i++ {
+		if step := c.Step(i); step.Micros >= c.StopDuration && step.Micrometres > c.StopRadius {
+			leg.count(c.Point(i - 1)) // The tracker woke some way off.
+		} else {
 			leg.count(c.Point(i))
 		}
-		if rules.TooFast(step) {
-			continue
-		}
-		if !rules.Gap(step) {
-			timed, top = timed.add(step), max(top, step.Speed())
-		} else if !leg.Stop {
-			break
+	}
+	for _, end := range c.StopEnds {
+		if end.Time <= leg.To.Time && end.Time >= leg.From.Time-beat {
+			leg.Ends = append(leg.Ends, end)
 		}
 	}
-	leg.Timed, leg.TopSpeed = timed, top
-	return i
+}
+
+// stretches yields the part's own steps but the gaps outside stops, in runs that are all in a stop or all outside.
+func (c *Cleaner) stretches(yield func(steps span, stopped bool) bool) {
+	at, last := max(c.Kept.Lo-1, 0), c.Kept.Hi-1
+	trips := func(end int) bool {
+		for at < end {
+			steps := span{at, end}
+			if i := slices.Index(c.gaps[at+1:end+1], true); i >= 0 {
+				steps.Hi = at + i
+			}
+			at = min(steps.Hi+1, end)
+			if steps.Lo < steps.Hi && !yield(steps, false) {
+				return false
+			}
+		}
+		return true
+	}
+	for _, stop := range c.stops {
+		steps := span{max(stop.fixes.Lo, at), min(stop.fixes.Hi, last)}
+		if steps.Lo >= steps.Hi {
+			continue
+		}
+		if !trips(steps.Lo) || !yield(steps, true) {
+			return
+		}
+		at = steps.Hi
+	}
+	trips(last)
 }
 
 // JoinLegs puts one track's parts of legs together, in place.
-func JoinLegs(parts []Leg) []Leg {
+func (r *Rules) JoinLegs(parts []Leg) []Leg {
 	slices.SortFunc(parts, func(a, b Leg) int { return cmp.Compare(a.From.Time, b.From.Time) })
 	whole := parts[:min(len(parts), 1)]
 	for _, part := range parts[len(whole):] {
@@ -89,8 +132,17 @@ func JoinLegs(parts []Leg) []Leg {
 			whole = append(whole, part)
 			continue
 		}
-		l.To, l.Steps, l.Timed, l.TopSpeed = part.To, l.Steps+part.Steps, l.Timed.add(part.Timed), max(l.TopSpeed, part.TopSpeed)
-		l.Lats, l.Lons, l.Western = l.Lats+part.Lats, l.Lons+part.Lons, l.Western+part.Western
+		l.To = part.To
+		l.Steps += part.Steps
+		l.Timed = l.Timed.add(part.Timed)
+		l.TopSpeed = max(l.TopSpeed, part.TopSpeed)
+		l.Lats += part.Lats
+		l.Lons += part.Lons
+		l.Western += part.Western
+		l.Ends = slices.Concat(l.Ends, part.Ends)
+	}
+	for i := range whole {
+		r.JoinStopEnds(whole[i].Ends, func(_ string, shift int64) { whole[i].Timed.Micrometres += shift })
 	}
 	return whole
 }

@@ -13,9 +13,6 @@ type Outcome struct {
 	Stuck, Gap, Teleport bool
 }
 
-// A Run is the fixes of a path from Lo up to Hi.
-type Run struct{ Lo, Hi int }
-
 // Runs yields the kept fixes of the last track in runs, each with the filled fix that follows it. The last has none.
 func (c *Cleaner) Runs(yield func(Run, *Filled) bool) {
 	lo := c.Kept.Lo
@@ -36,7 +33,7 @@ func (c *Cleaner) Fixes(yield func(*Outcome) bool) {
 		for i := kept.Lo; i < kept.Hi; i++ {
 			if *fix = (Outcome{Row: int(c.Rows[i]), Point: c.Point(i), City: c.Tags[i], HasStep: i > 0}); fix.HasStep {
 				fix.Step, fix.From = c.Step(i), c.Point(i-1)
-				fix.Stuck, fix.Gap, fix.Teleport = c.Judge(fix.Step)
+				fix.Stuck, fix.Gap, fix.Teleport = c.Judge(i)
 			}
 			if !yield(fix) {
 				return

@@ -1,21 +1,25 @@
 package track
 
+// Lengths are in micrometres and durations in microseconds, so a speed without a unit is in metres per second.
+const (
+	metre  = 1_000_000
+	second = 1_000_000
+	minute = 60 * second
+	kmh    = 3.6 // in a metre per second
+)
+
 // Rules are the thresholds by which fixes and steps are judged.
 type Rules struct {
-	MaxSpeed    float64 // km/h
-	MaxGap      int64   // microseconds
-	StuckWithin int64   // micrometres
+	MaxSpeed                 float64 // km/h
+	MaxGap, StuckWithin      int64
+	StopRadius, StopDuration int64
 
-	StopRadius, StopDuration int64 // micrometres and microseconds; without a duration there are no stops
-
-	KeepDuplicates, KeepSpikes bool // switch a rule off, for those who run the rules one by one
+	// These switch a rule off, for those who run the rules one by one. With KeepSpikes, each step is judged by itself alone.
+	KeepDuplicates, KeepSpikes bool
 }
 
 // A Step is the way from one fix to the next.
 type Step struct{ Micrometres, Micros int64 }
-
-// kmh converts metres per second, which is also micrometres per microsecond.
-const kmh = 3.6
 
 // Km returns the step's length.
 func (s Step) Km() float64 { return float64(s.Micrometres) / 1e9 }
@@ -26,9 +30,18 @@ func (s Step) Seconds() float64 { return float64(s.Micros) / 1e6 }
 // Speed returns the step's speed in km/h.
 func (s Step) Speed() float64 { return float64(s.Micrometres) * kmh / float64(s.Micros) }
 
+// crawls reports a step that is slower than a walk.
+func (s Step) crawls() bool {
+	const slowestWalk = 3 // km/h
+	return float64(s.Micrometres)*kmh < slowestWalk*float64(s.Micros)
+}
+
+// noise is how far a receiver's position can flicker between two fixes, however soon they follow each other.
+const noise = 10 * metre
+
 // TooFast reports whether a step between kept fixes would be a teleport.
 func (r *Rules) TooFast(s Step) bool {
-	return float64(s.Micrometres)*kmh > r.MaxSpeed*float64(s.Micros)
+	return s.Micrometres > noise && float64(s.Micrometres)*kmh > r.MaxSpeed*float64(s.Micros)
 }
 
 // surelySlow returns whole metres per second that are not too fast, however TooFast rounds.
@@ -36,20 +49,3 @@ func (r *Rules) surelySlow() int64 { return int64(min(r.MaxSpeed*(0.999/kmh), 1<
 
 // Stuck reports whether a step that is not a teleport is stuck.
 func (r *Rules) Stuck(s Step) bool { return s.Micrometres <= r.StuckWithin }
-
-// Gap reports whether a step that is not a teleport is a gap.
-func (r *Rules) Gap(s Step) bool { return s.Micros > r.MaxGap }
-
-// Judge applies rule 4 to a step between kept fixes.
-func (r *Rules) Judge(s Step) (stuck, gap, teleport bool) {
-	if r.TooFast(s) {
-		return false, false, true
-	}
-	return r.Stuck(s), r.Gap(s), false
-}
-
-// spike judges the fix that is reached from before by in, and left for after by out.
-func (r *Rules) spike(in, out Step, before, after Point) bool {
-	fastIn, fastOut := r.TooFast(in), r.TooFast(out)
-	return !r.KeepSpikes && (fastIn && fastOut || fastIn != fastOut && min(in.Micrometres, out.Micrometres) > before.MicrometresTo(after))
-}

@@ -1,71 +1,118 @@
 package track
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
-// A Past is what a track that is still arriving keeps of its settled fixes.
+// MostWaiting is the most rows, and the most beats, that a track which is still arriving holds back. Older ones are judged
+// as things stand.
+const MostWaiting = 4096
+
+// A Past is what a track that is still arriving keeps of the fixes that it has settled.
 type Past struct {
-	Begun        bool
-	Placed, Kept Fix // the last of each; Kept has the city in force
+	Placed, Kept []Fix // as in Around; the tags of the second are their cities
+	Unmeasured   int   // the first of Kept whose stride is still to be counted
+	Arrival      Point // of the stop that was last entered
+
+	// LastChange is the time after which more silence settles nothing.
+	LastChange int64
 }
 
-// Settle is Clean for the next rows of a track, which are all that it has before the time until. The rows whose fate
-// hangs on later ones are left out of the result and returned, in order, to be given again. At the end there are none.
+// City returns the city in force.
+func (p *Past) City() string {
+	if len(p.Kept) == 0 {
+		return ""
+	}
+	return p.Kept[len(p.Kept)-1].Tag
+}
+
+// Settle is Clean and Measure for the next rows of a track, which are all that it has before the time until. The rows whose
+// fate hangs on later ones are left out of the result and returned, in order, to be given again. Strides that hang on later
+// rows count in a later result. At the end of the track nothing waits.
 func (c *Cleaner) Settle(rows []Row, cities []string, past *Past, until int64, end bool) (waiting []int) {
-	var around Around
-	if past.Begun {
-		around = Around{PlacedBefore: new(past.Placed), KeptBefore: new(past.Kept), City: past.Kept.City}
-	}
-	c.Clean(rows, cities, &around)
-
-	open, last := false, c.Kept.Hi-1
-	if last >= c.Kept.Lo {
-		before, fix := c.placedBefore(last, rows, past), Fix{Time: c.Times[last], Point: c.Point(last)}
-		if open = !end && last > 0 && c.mayBeSpike(before, fix, until); open {
-			fix, waiting = before, append(waiting, int(c.Rows[last]))
-			c.Kept.Hi--
+	around := Around{PlacedBefore: past.Placed, KeptBefore: past.Kept, City: past.City()}
+	c.place(rows, &around)
+	c.wrong.find(&c.Rules, &c.Path)
+	if !end {
+		c.Kept.Hi = max(c.wrong.firstOpen(until), c.Kept.Lo, c.len()-MostWaiting)
+		for _, row := range c.Rows[c.Kept.Hi:] {
+			waiting = append(waiting, int(row))
 		}
-		past.Begun, past.Placed = true, fix
-		if kept := c.Kept.Hi - 1; kept >= c.Kept.Lo {
-			past.Kept = Fix{c.Times[kept], c.Point(kept), c.Cities[c.Tags[kept]]}
+		if c.Kept.Hi > 0 {
+			past.Placed = c.condensed(Run{c.wrongReach(c.Kept.Hi-1, back), c.Kept.Hi})
 		}
 	}
-
-	blankWaits := func(row int) bool {
-		at := rows[row].Time
-		waits := !end && past.Begun && at > past.Kept.Time &&
-			(until-past.Kept.Time <= c.MaxGap || open && (at-past.Kept.Time <= c.MaxGap || at > c.Times[last]))
-		if waits {
-			waiting = append(waiting, row)
-		}
-		return waits
+	if len(rows) > 0 {
+		past.LastChange = rows[len(rows)-1].Time + max(2*longestFault, c.MaxGap)
 	}
-	c.Filled = slices.DeleteFunc(c.Filled, func(f Filled) bool { return blankWaits(f.Row) })
-	c.Dropped = slices.DeleteFunc(c.Dropped, func(d Dropped) bool { return d.Reason == NoPosition && blankWaits(d.Row) })
-	slices.Sort(waiting)
+	nextPlaced := until
+	if len(waiting) > 0 {
+		nextPlaced = rows[waiting[0]].Time
+	}
+	c.keep(rows, cities, &around)
+	if !end {
+		waiting = append(waiting, c.holdBlanks(rows, nextPlaced)...)
+		slices.Sort(waiting)
+	}
+	c.measureSettled(past, end)
 	return waiting
 }
 
-// placedBefore returns the neighbour against which the path's last fix is judged, which may be a spike.
-func (c *Cleaner) placedBefore(last int, rows []Row, past *Past) Fix {
-	row := -1
-	if last > c.Kept.Lo {
-		row = int(c.Rows[last-1])
-	}
-	for _, d := range c.Dropped {
-		if d.Reason == Spike {
-			row = max(row, d.Row)
+// holdBlanks takes back the rejection of the blank fixes that a later kept fix could fill. That is at nextPlaced or after.
+func (c *Cleaner) holdBlanks(rows []Row, nextPlaced int64) (waiting []int) {
+	c.Dropped = slices.DeleteFunc(c.Dropped, func(d Dropped) bool {
+		at, last := rows[d.Row].Time, c.len()-1
+		mayFill := at >= nextPlaced || last >= 0 && at > c.Times[last] && nextPlaced-c.Times[last] <= c.MaxGap
+		if d.Reason != NoPosition || !mayFill || len(waiting) == MostWaiting {
+			return false
 		}
-	}
-	if row < 0 {
-		return past.Placed
-	}
-	return Fix{Time: rows[row].Time, Point: rows[row].Value}
+		waiting = append(waiting, d.Row)
+		return true
+	})
+	return waiting
 }
 
-// mayBeSpike reports whether some fix at or after until would make a spike of this one. After a slow step that takes a
-// fast one which, by the triangle inequality, is less than twice as long.
-func (r *Rules) mayBeSpike(before, fix Fix, until int64) bool {
-	const rounding = 4
-	in := Step{before.MicrometresTo(fix.Point), fix.Time - before.Time}
-	return r.TooFast(in) || r.TooFast(Step{2*in.Micrometres + rounding, until - fix.Time})
+// measureSettled finds the strides that no later fix can change, and keeps what the others need.
+func (c *Cleaner) measureSettled(past *Past, end bool) {
+	c.findStops(end)
+	own := c.beatsOf(Run{past.Unmeasured, c.len()})
+	if !end && own.len() > 0 {
+		own.Hi = max(c.firstOpenBeat(), own.Lo, own.Hi-MostWaiting)
+	}
+	c.findStrides(own)
+	for _, stopEnd := range c.StopEnds {
+		if !stopEnd.Departs {
+			past.Arrival = stopEnd.Point
+			continue
+		}
+		shift, at := c.Shift(past.Arrival, stopEnd.Point), int32(c.firstFrom(stopEnd.Time))
+		c.strides = append(c.strides, stride{at, at, stopped, Step{Micrometres: shift}, -shift})
+	}
+
+	measured := c.len()
+	if own.Hi < c.beats.len() {
+		measured = c.beats.inWhole(own.Hi)
+	}
+	picks := c.lookBack(c.Times[:measured])
+	past.Unmeasured = len(picks)
+	for i := measured; i < c.len(); i++ {
+		if i == c.len()-1 || opensCell(c.Times, i, beat) {
+			picks = append(picks, i)
+		}
+	}
+	past.Kept = make([]Fix, len(picks))
+	for k, i := range picks {
+		past.Kept[k] = Fix{c.Times[i], c.Point(i), c.Cities[c.Tags[i]]}
+	}
+}
+
+// firstOpenBeat returns the first beat whose step a later fix could still put in a stop, or at the end of one.
+func (c *Cleaner) firstOpenBeat() int {
+	mark := c.finder.firstOpen()
+	i, _ := slices.BinarySearchFunc(c.stops, mark, func(s stop, mark int) int { return cmp.Compare(s.marks.Hi, mark) })
+	if i < len(c.stops) && c.stops[i].marks.Lo <= mark {
+		mark = c.stops[i].marks.Hi
+	}
+	return c.marks.inWhole(mark)
 }

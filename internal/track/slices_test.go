@@ -2,35 +2,75 @@ package track
 
 import (
 	"fmt"
-	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
-func TestEdgeFromTheEndsIsThatOfTheWholeSlice(t *testing.T) {
-	rng := rand.New(rand.NewPCG(1, 1))
-	for round := range 1500 {
-		c := Cleaner{Rules: Rules{MaxSpeed: 500, MaxGap: 1800e6, StopRadius: 100e6, StopDuration: int64(round%2) * 300e6}}
-		rows, cities := make([]Row, 400+rng.IntN(400)), []string{"", "a", "b"}[:1+round/2%3]
-		for i, dirt, left := 1, 0, 0; i < len(rows); i, left = i+1, left-1 { // in runs, of which some outlast the margin
-			if left == 0 {
-				dirt, left = rng.IntN(8), 1+rng.IntN(1<<rng.IntN(9))
-			}
-			rows[i] = Row{Time: rows[i-1].Time + 10e6, Tag: rng.Uint32N(uint32(len(cities))), Value: Point{Lat: float64(i) / 1e4}}
-			switch row := &rows[i]; dirt {
-			case 0:
-				row.Time = rows[i-1].Time
-			case 1:
-				row.Value.Lat = math.NaN()
-			case 2:
-				row.Value.Lon = rng.Float64() * 50
-			case 3:
-				row.Tag = 0
+func edgesOf(c *Cleaner, parts [][]Row) (edges []Edge) {
+	for _, part := range parts {
+		edges = append(edges, c.Edge(part, cityTags))
+	}
+	return edges
+}
+
+func TestSlicesEqualTheWholeTrack(t *testing.T) {
+	for seed := range uint64(300) {
+		c, rows := &Cleaner{Rules: rulesFor(seed)}, awkwardTrack(seed, 300<<(seed%5))
+		want, got := newVerdict(), newVerdict()
+		want.addPart(c, rows, &Around{})
+
+		var parts [][]Row
+		for rng := rand.New(rand.NewPCG(seed, 1)); len(rows) > 0; {
+			n := min(1+rng.IntN(8<<(seed%5*2)), len(rows))
+			parts, rows = append(parts, rows[:n]), rows[n:]
+		}
+		for i, around := range c.Stitch(edgesOf(c, parts)) {
+			got.addPart(c, parts[i], &around)
+		}
+		c.JoinStopEnds(got.ends, func(city string, shift int64) { got.city(city).AddShift(shift) })
+		got.compare(t, want, seed)
+		got.legs = c.JoinLegs(got.legs)
+		for i, leg := range want.legs {
+			if got.legs[i].Ends = nil; fmt.Sprint(got.legs[i]) != fmt.Sprint(leg) {
+				t.Fatalf("seed %d: got the leg\n%+v, want\n%+v", seed, got.legs[i], leg)
 			}
 		}
-		want, _ := c.edge(rows, cities, 0)
-		if got := c.Edge(rows, cities); fmt.Sprint(got) != fmt.Sprint(want) {
-			t.Fatalf("round %d: got %v, want %v", round, got, want)
+	}
+}
+
+func TestEdgeFromTheEndsIsThatOfTheWholeSlice(t *testing.T) {
+	for seed := range uint64(300) {
+		c, rows := &Cleaner{Rules: rulesFor(seed)}, awkwardTrack(seed, 5000)
+		want, _ := c.edge(rows, cityTags, 0)
+		if got := c.Edge(rows, cityTags); !slices.Equal(got.Placed, want.Placed) || !slices.Equal(got.Fates, want.Fates) {
+			t.Fatalf("seed %d: got %d fixes, want %d", seed, len(got.Placed), len(want.Placed))
+		}
+	}
+}
+
+// steady returns fixes that stand exactly still, or else go north at 1 cm/s.
+func steady(size int, interval int64, moves bool) []Row {
+	rows := make([]Row, size)
+	for i := range rows {
+		rows[i] = Row{Time: int64(i) * interval, Value: Point{Lat: 10 + float64(count(moves)*int64(i)*interval)*1e-13, Lon: 20}}
+	}
+	return rows
+}
+
+func TestNeighboursAreBoundedAtAnyRateAndDuration(t *testing.T) {
+	const most = 1500
+	for _, interval := range []int64{second / 100, second} {
+		for _, duration := range []int64{5 * minute, 8 * 60 * minute} {
+			for _, moves := range []bool{false, true} {
+				c := &Cleaner{Rules: Rules{MaxSpeed: 500, MaxGap: 30 * minute, StopRadius: 100 * metre, StopDuration: duration}}
+				edges := edgesOf(c, slices.Collect(slices.Chunk(steady(300_000, interval, moves), 30_000)))
+				for i, a := range c.Stitch(edges) {
+					if around := len(a.PlacedBefore) + len(a.KeptBefore) + len(a.KeptAfter) + len(a.PlacedAfter); len(edges[i].Placed) > most || around > most {
+						t.Fatalf("every %d µs, with stops of %d: an edge of %d fixes, and %d around", interval, duration, len(edges[i].Placed), around)
+					}
+				}
+			}
 		}
 	}
 }

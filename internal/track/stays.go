@@ -1,75 +1,137 @@
 package track
 
-import (
-	"math"
-	"sort"
+import "github.com/trackbeam/trackbeam/internal/sphere"
 
-	"github.com/trackbeam/trackbeam/internal/sphere"
+// This file is rule 6, and how far it looks.
+
+const (
+	marksInStay = 60
+
+	// A stay may have this many strays in a row, each within so many times StopRadius.
+	mostStrays, strayRadii = 3, 5
+	// A tracker that has slept wakes within so many times StopRadius.
+	wakingRadii = 10
 )
+
+// markCell returns the grid of the marks, on which stays are found. It is whole beats, so that every mark is a beat.
+func (r *Rules) markCell() int64 { return cellEnd(max(r.StopDuration/marksInStay, 1)-1, beat) }
+
+// stayReach returns the time from the start of a stay within which all but the last of its marks lie.
+func (r *Rules) stayReach() int64 { return r.StopDuration + r.StopDuration/2 }
 
 // A span is the steps from fix Lo to fix Hi of a path.
 type span struct{ Lo, Hi int }
 
-// findStops marks the steps of the path that are part of a stay: the fixes from one up to the first that is StopDuration
-// later, if all are within StopRadius of that one.
-//
-// Whether a step is in a stop thus depends only on the fixes within StopDuration of it, and not on where an earlier stop
-// began. That is what lets a time slice judge its own steps.
-func (c *Cleaner) findStops(around *Around) {
-	c.stops = c.stops[:0]
-	if c.StopDuration == 0 {
-		return
-	}
-	f, shift := stayFinder{c.Times, c.Lats, c.Lons, c.StopDuration, c.StopRadius, 0, math.Inf(1), 0, 0}, 0
-	if len(around.Before)+len(around.After) > 0 {
-		w := &c.widened
-		w.resize(len(around.Before) + c.Kept.Hi - c.Kept.Lo + len(around.After))
-		shift = len(around.Before) - c.Kept.Lo
-		for i := range around.Before {
-			w.put(i, &around.Before[i])
-		}
-		for i := c.Kept.Lo; i < c.Kept.Hi; i++ {
-			w.Times[i+shift], w.Lats[i+shift], w.Lons[i+shift] = c.Times[i], c.Lats[i], c.Lons[i]
-		}
-		for i := range around.After {
-			w.put(c.Kept.Hi+shift+i, &around.After[i])
-		}
-		f.times, f.lats, f.lons = w.Times, w.Lats, w.Lons
-	}
-	for stop, found := f.next(0); found; stop, found = f.next(stop.Hi + 1) {
-		if own := (span{max(stop.Lo-shift, 0), min(stop.Hi-shift, c.Kept.Hi-1)}); own.Lo < own.Hi {
-			c.stops = append(c.stops, own)
-		}
-	}
-}
-
-// stretches yields the track's own steps, in runs that are all in a stop or all outside.
-func (c *Cleaner) stretches(yield func(steps span, stopped bool) bool) {
-	at := 0
-	for _, stop := range c.stops {
-		if at < stop.Lo && !yield(span{at, stop.Lo}, false) || !yield(stop, true) {
-			return
-		}
-		at = stop.Hi
-	}
-	if at < c.Kept.Hi-1 {
-		yield(span{at, c.Kept.Hi - 1}, false)
-	}
-}
-
+// A stayFinder finds the stops among marks. Whether a step is in a stop depends only on the marks within stayReach of it,
+// and not on where an earlier stop began. That is what lets a time slice judge its own steps.
 type stayFinder struct {
-	times            []int64
-	lats, lons       []float64
-	duration, radius int64
-	strayed          int // the last fix that spoilt a stay, which is likely to spoil the next
-
-	// Within a degree of this latitude, one of longitude is between these shares of one of latitude.
-	near, narrowest, widest float64
+	*Rules
+	*Path
+	ruler
 }
 
-// end returns the fix at which a stay from fix i would end, or the number of fixes if there is none.
-func (f *stayFinder) end(i int) int {
-	times, enough, reach := f.times, f.times[i]+f.duration, 32
+// noStay is where the stay from a mark ends if there is none.
+const noStay = -1
+
+// stayEnd returns the mark at which the stay from mark i ends, or noStay. If the marks run out first, it returns their number.
+func (f *stayFinder) stayEnd(i int) int {
+	near, strays, inRow := 1, 0, 0
+	for k := i + 1; k < f.len(); k++ {
+		elapsed := f.Times[k] - f.Times[i]
+		switch {
+		case elapsed >= f.StopDuration && inRow == 0 && f.slept(k):
+			return k
+		case !f.apart(i, k, f.StopRadius):
+			near, inRow = near+1, 0
+			if elapsed < f.StopDuration {
+				continue
+			}
+			if near <= strays {
+				return noStay
+			}
+			return k
+		case inRow == mostStrays || elapsed >= f.stayReach() || f.apart(i, k, strayRadii*f.StopRadius):
+			return noStay
+		}
+		strays, inRow = strays+1, inRow+1
+	}
+	return f.len()
+}
+
+// slept reports whether the step that ends in mark i is a silence in which the vehicle got nowhere.
+func (f *stayFinder) slept(i int) bool {
+	step := f.Step(i)
+	return step.Micros >= f.StopDuration && step.Micrometres <= wakingRadii*f.StopRadius && f.silence(i)
+}
+
+// next returns the first stop that starts at mark i or later: stays that overlap or touch.
+func (f *stayFinder) next(i int) (stop span, found bool) {
+	for last := f.len() - 1; i < last && f.Times[last]-f.Times[i] >= f.StopDuration; i++ {
+		if hopeless := f.hopeless(i); hopeless > 0 {
+			i += hopeless - 1
+			continue
+		}
+		if end := f.stayEnd(i); end != noStay && end <= last {
+			return f.extend(span{i, end}), true
+		}
+	}
+	return span{}, false
+}
+
+// extend adds the stays that start within a stop. It tries the latest start first, since that mostly reaches furthest.
+func (f *stayFinder) extend(stop span) span {
+	for i := stop.Hi; i > stop.Lo && f.Times[stop.Hi]-f.Times[i] < f.stayReach(); i-- {
+		if f.Times[f.len()-1]-f.Times[i] < f.StopDuration || f.endsBy(i, stop.Hi) {
+			continue
+		}
+		if end := f.stayEnd(i); stop.Hi < end && end < f.len() {
+			stop.Hi, i = end, end+1
+		}
+	}
+	return stop
+}
+
+// endsBy is a shortcut, which tells most of the stays from mark i that cannot reach beyond a later mark.
+func (f *stayFinder) endsBy(i, mark int) bool {
+	if f.Times[mark]-f.Times[i] >= f.StopDuration && !f.apart(i, mark, f.StopRadius) {
+		return true
+	}
+	if mark+mostStrays+1 < f.len() && f.Step(mark+1).Micros < f.StopDuration && f.allApart(i, mark+1) {
+		return true
+	}
+	return f.hopeless(i) > 0
+}
+
+// allApart reports whether more marks than a stay may have as strays, from one on, are far from mark i.
+func (f *stayFinder) allApart(i, from int) bool {
+	for k := from; k <= from+mostStrays; k++ {
+		if !f.apart(i, k, f.StopRadius) {
+			return false
+		}
+	}
+	return true
+}
+
+// hopeless is a shortcut. It returns a number of marks from i on that start no stay, because too many in a row that such a
+// stay would have to pass are too far away.
+func (f *stayFinder) hopeless(i int) int {
+	end := f.afterDuration(i)
+	from := end - mostStrays - 1
+	if from <= i {
+		return 0
+	}
+	spare := f.leastDistance(f.Path, i, Run{from, end}) - f.StopRadius
+	k := i
+	for ; k < from && spare > 0; k++ {
+		const rounding = 2
+		spare -= f.lengths[k+1] + rounding
+	}
+	return k - i
+}
+
+// afterDuration returns the first mark that is StopDuration after mark i, or else the number of marks.
+func (f *stayFinder) afterDuration(i int) int {
+	times, enough, reach := f.Times, f.Times[i]+f.StopDuration, 32
 	for i+2*reach < len(times) && times[i+2*reach] < enough {
 		reach *= 2
 	}
@@ -79,107 +141,57 @@ func (f *stayFinder) end(i int) int {
 	return min(i+1, len(times))
 }
 
-// apart measures only the distances that are too close to the limit for a flat map to tell.
+// firstOpen returns the first mark from which more marks could still make a stay.
+func (f *stayFinder) firstOpen() int {
+	i := f.firstFrom(f.Times[f.len()-1] - f.stayReach())
+	for f.stayEnd(i) != f.len() {
+		i++
+	}
+	return i
+}
+
+// place returns where a vehicle stood: the median of five marks, spread evenly from one mark to another, which may be earlier.
+// Where there are too few to be even, those nearer the second count more.
+func (p *Path) place(from, to int) Point {
+	direction, marks := ahead, to-from+1
+	if to < from {
+		direction, marks = back, from-to+1
+	}
+	var lats, lons [5]float64
+	for k := range lats {
+		i := from + direction*((2*k+1)*marks/10)
+		lats[k], lons[k] = p.Lats[i], p.Lons[i]
+	}
+	// Across the date line the median is still one of the longitudes, and so as near as any.
+	return Point{Lat: median(lats), Lon: median(lons)}
+}
+
+func median(x [5]float64) float64 {
+	low, high := max(min(x[0], x[1]), min(x[2], x[3])), min(max(x[0], x[1]), max(x[2], x[3]))
+	return max(min(low, high), min(max(low, high), x[4]))
+}
+
+// arrival returns where the vehicle stood in the first StopDuration of a stop.
+func (f *stayFinder) arrival(stop span) Point {
+	last := stop.Lo
+	for last < stop.Hi && f.Times[last+1]-f.Times[stop.Lo] <= f.StopDuration {
+		last++
+	}
+	return f.place(stop.Lo, last)
+}
+
+// departure returns where the vehicle stood in the last StopDuration of a stop, or before a silence that ends it.
+func (f *stayFinder) departure(stop span) Point {
+	first := stop.Hi
+	for first > stop.Lo && f.Times[stop.Hi]-f.Times[first] < f.StopDuration {
+		first--
+	}
+	return f.place(stop.Hi, first)
+}
+
 func (f *stayFinder) apart(i, j int, micrometres int64) bool {
-	const shortDegree, longDegree, radian = 111e9, 111.4e9, math.Pi / 180
-	if lat := f.lats[i]; math.Abs(lat-f.near) > 0.5 {
-		f.near, f.narrowest, f.widest = lat, max(math.Cos((math.Abs(lat)+1.1)*radian), 0), math.Cos(max(math.Abs(lat)-1.1, 0)*radian)
+	if apart, known := f.roughlyApart(f.Point(i), f.Point(j), micrometres); known {
+		return apart
 	}
-	if north, east := f.lats[i]-f.lats[j], f.lons[i]-f.lons[j]; north*north+east*east < 0.5*0.5 {
-		beyond, within := float64(micrometres+1)*(1/shortDegree), float64(micrometres-1)*(1/longDegree)
-		if least := east * f.narrowest; north*north+least*least > beyond*beyond {
-			return true
-		}
-		if most := east * f.widest; north*north+most*most < within*math.Abs(within) {
-			return false
-		}
-	}
-	return sphere.Distance(f.lats[i], f.lons[i], f.lats[j], f.lons[j]) > micrometres
-}
-
-func (f *stayFinder) stays(i, end int) bool {
-	if end == len(f.times) || i < f.strayed && f.strayed < end && f.apart(i, f.strayed, f.radius) {
-		return false
-	}
-	for k := end; k > i; k-- {
-		if f.apart(i, k, f.radius) {
-			f.strayed = k
-			return false
-		}
-	}
-	return true
-}
-
-// next returns the first stop that starts at fix i or later: stays that overlap or touch.
-func (f *stayFinder) next(i int) (span, bool) {
-	for last := len(f.times) - 1; i < last && f.times[last]-f.times[i] >= f.duration; i++ {
-		end := f.end(i)
-		const rounding = 1000
-		if middle := (i + end) / 2; f.apart(middle, end, 2*f.radius+rounding) {
-			i = middle // every stay that starts up to there would have both
-			continue
-		}
-		if !f.stays(i, end) {
-			continue
-		}
-		for tried := i; tried < end; {
-			k := end // the latest start reaches furthest
-			for k > tried && !f.stays(k, f.end(k)) {
-				k--
-			}
-			if k > tried {
-				tried, end = end, f.end(k)
-			} else {
-				break
-			}
-		}
-		return span{i, end}, true
-	}
-	return span{}, false
-}
-
-// nearEnds returns the fixes of a slice that a stay could share with another slice. Those from lo to hi are known to be kept
-// unless they are spikes.
-func (c *Cleaner) nearEnds(lo, hi int, isSpike func(int) bool) (picks []int) {
-	for i := 0; i < len(c.Times) && c.StopDuration > 0; i++ {
-		if !isSpike(i) {
-			picks = append(picks, i)
-		}
-		if i >= lo && !isSpike(i) && c.Times[i]-c.Times[0] >= c.StopDuration {
-			for hi > i && isSpike(hi) {
-				hi--
-			}
-			for k := max(i+1, sort.Search(max(hi, 0), func(k int) bool { return c.Times[hi]-c.Times[k] < c.StopDuration })); k < len(c.Times); k++ {
-				if !isSpike(k) {
-					picks = append(picks, k)
-				}
-			}
-			break
-		}
-	}
-	return picks
-}
-
-// widen gives each slice the kept fixes around it that its stays may need. Ends are those of each slice's share of placed.
-func (r *Rules) widen(around []Around, placed []EdgeFix, ends []int) {
-	var kept []Fix
-	keptEnds := make([]int, len(ends)+1)
-	for i, next := 0, 0; i < len(ends); i++ {
-		for ; next < ends[i]; next++ {
-			if !placed[next].Spike {
-				kept = append(kept, Fix{Time: placed[next].Time, Point: placed[next].Point})
-			}
-		}
-		keptEnds[i+1] = len(kept)
-	}
-	firstFrom := func(time int64) int { return sort.Search(len(kept), func(i int) bool { return kept[i].Time >= time }) }
-	for i := range around {
-		lo, hi := keptEnds[i], keptEnds[i+1]
-		if lo > 0 && lo < hi {
-			around[i].Before = kept[firstFrom(kept[lo-1].Time-r.StopDuration+1):lo]
-		}
-		if lo < hi {
-			around[i].After = kept[hi:min(firstFrom(kept[hi-1].Time+r.StopDuration)+1, len(kept))]
-		}
-	}
+	return sphere.Distance(f.Lats[i], f.Lons[i], f.Lats[j], f.Lons[j]) > micrometres
 }

@@ -2,33 +2,48 @@ package track
 
 import (
 	"math"
-	"slices"
 
+	"github.com/trackbeam/trackbeam/internal/scratch"
 	"github.com/trackbeam/trackbeam/internal/simd"
 )
 
 // Sums are what one (city, id) adds up to. They are whole numbers and extremes, so any order of adding gives the same
 // bits. The zero value is the sum of nothing.
 type Sums struct {
-	Fixes, Stuck, Teleports int64
-	Timed, Gaps             Step  // all steps but teleports
-	Min, Max                Point // the corners of the box around the fixes
-	Stopped                 Step  // the part of Timed that is in stops
-	StoppedGaps             int64 // the microseconds of Gaps that are
+	Fixes, Halts, Teleports int64
+	Moving, Stopped, Gaps   Step  // A gap is in Gaps, even during a stop.
+	StoppedGaps             int64 // the microseconds of Gaps that are in stops
+	Drift, Sparse           int64 // micrometres: those left out, and those of Moving that are in long steps
+	Box                     Box   // around the fixes, if there are any
 }
 
 // Add adds o to s.
 func (s *Sums) Add(o *Sums) {
-	switch {
-	case s.Fixes == 0:
-		*s = *o
-	case o.Fixes > 0:
-		s.Fixes, s.Stuck, s.Teleports = s.Fixes+o.Fixes, s.Stuck+o.Stuck, s.Teleports+o.Teleports
-		s.Timed, s.Gaps = s.Timed.add(o.Timed), s.Gaps.add(o.Gaps)
-		s.Stopped, s.StoppedGaps = s.Stopped.add(o.Stopped), s.StoppedGaps+o.StoppedGaps
-		s.Min = Point{Lat: min(s.Min.Lat, o.Min.Lat), Lon: min(s.Min.Lon, o.Min.Lon)}
-		s.Max = Point{Lat: max(s.Max.Lat, o.Max.Lat), Lon: max(s.Max.Lon, o.Max.Lon)}
+	if o.Fixes > 0 {
+		s.addFixes(o.Fixes, o.Box)
 	}
+	s.Halts += o.Halts
+	s.Teleports += o.Teleports
+	s.Moving = s.Moving.add(o.Moving)
+	s.Stopped = s.Stopped.add(o.Stopped)
+	s.Gaps = s.Gaps.add(o.Gaps)
+	s.StoppedGaps += o.StoppedGaps
+	s.Drift += o.Drift
+	s.Sparse += o.Sparse
+}
+
+func (s *Sums) addFixes(fixes int64, box Box) {
+	if s.Fixes > 0 {
+		box = box.with(s.Box)
+	}
+	s.Fixes += fixes
+	s.Box = box
+}
+
+// AddShift makes some of a stop's drift count as distance.
+func (s *Sums) AddShift(micrometres int64) {
+	s.Stopped = s.Stopped.add(Step{Micrometres: micrometres})
+	s.Drift -= micrometres
 }
 
 // add sticks at the largest length, which Overflowed reports.
@@ -40,26 +55,64 @@ func (s Step) add(o Step) Step {
 	return Step{length, s.Micros + o.Micros}
 }
 
-// Total returns the sum of all steps but teleports.
-func (s *Sums) Total() Step { return s.Timed.add(s.Gaps) }
+// Total returns the distance that counts, and the time of all steps but teleports.
+func (s *Sums) Total() Step { return s.Moving.add(s.Stopped).add(s.Gaps) }
 
-// Overflowed reports a total of more than nine thousand million kilometres.
-func (s *Sums) Overflowed() bool { return s.Total().Micrometres == math.MaxInt64 }
+// Overflowed reports a sum of more than nine thousand million kilometres.
+func (s Step) Overflowed() bool { return s.Micrometres == math.MaxInt64 }
 
-// AverageSpeed returns km/h over the steps that are not gaps, or over the gaps if there is nothing else.
-func (s *Sums) AverageSpeed() (speed float64, known bool) {
-	switch {
-	case s.Timed.Micros > 0:
-		return s.Timed.Speed(), true
-	case s.Gaps.Micros > 0:
-		return s.Gaps.Speed(), true
+// AverageSpeed returns km/h outside gaps, or over the gaps if there is nothing else. It is NaN if there is no step at all.
+func (s *Sums) AverageSpeed() float64 {
+	if observed := s.Moving.add(s.Stopped); observed.Micros > 0 {
+		return observed.Speed()
 	}
-	return 0, false
+	if s.Gaps.Micros == 0 {
+		return math.NaN()
+	}
+	return s.Gaps.Speed()
 }
 
-// Moving returns the sum of the steps that are not gaps, teleports or in stops.
-func (s *Sums) Moving() Step {
-	return Step{s.Timed.Micrometres - s.Stopped.Micrometres, s.Timed.Micros - s.Stopped.Micros}
+// A Box holds the extremes of some positions.
+type Box struct {
+	South, North, West, East float64
+	// The longitudes that are nearest to 0 on its western and on its eastern side, or else -180 and 180.
+	InnerWest, InnerEast float64
+}
+
+func boxOf(lats, lons []float64) (b Box) {
+	b.South, b.North = simd.Range(lats)
+	b.West, b.East = simd.Range(lons)
+	b.InnerWest, b.InnerEast = -180, 180
+	switch {
+	case b.East < 0:
+		b.InnerWest = b.East
+	case b.West >= 0:
+		b.InnerEast = b.West
+	default:
+		for _, lon := range lons {
+			if lon < 0 {
+				b.InnerWest = max(b.InnerWest, lon)
+			} else {
+				b.InnerEast = min(b.InnerEast, lon)
+			}
+		}
+	}
+	return b
+}
+
+func (b Box) with(o Box) Box {
+	return Box{
+		min(b.South, o.South), max(b.North, o.North), min(b.West, o.West), max(b.East, o.East),
+		max(b.InnerWest, o.InnerWest), min(b.InnerEast, o.InnerEast),
+	}
+}
+
+// Corners returns opposite corners of the box, which lies across the date line if that makes it narrower.
+func (b Box) Corners() (southWest, northEast Point) {
+	if b.West < 0 && b.East >= 0 && 360+b.InnerWest-b.InnerEast < b.East-b.West {
+		return Point{Lat: b.South, Lon: b.InnerEast}, Point{Lat: b.North, Lon: b.InnerWest}
+	}
+	return Point{Lat: b.South, Lon: b.West}, Point{Lat: b.North, Lon: b.East}
 }
 
 // CitySums are the sums of one city of a track.
@@ -68,75 +121,103 @@ type CitySums struct {
 	Sums
 }
 
-// A Summer adds up one cleaned track after another, in memory that it reuses.
+// Total returns the Total of all of a track's cities.
+func Total(cities []CitySums) (total Step) {
+	for i := range cities {
+		total = total.add(cities[i].Total())
+	}
+	return total
+}
+
+// A Summer adds up one measured track after another, in memory that it reuses.
 type Summer struct {
 	sums  []CitySums
 	slots []int // by city: 1 + an index into sums
 }
 
-// Sum applies rule 6 to what c last cleaned. The result holds until the next call.
+// Sum applies rule 8 to what c last measured. The result holds until the next call.
 func (s *Summer) Sum(c *Cleaner) []CitySums {
 	for _, old := range s.sums {
 		s.slots[old.City] = 0
 	}
-	s.sums, c.unusual = s.sums[:0], 0
+	s.sums = s.sums[:0]
 	if len(s.slots) < len(c.Cities) {
-		s.slots = slices.Grow(s.slots[:0], len(c.Cities))[:len(c.Cities)]
+		s.slots = scratch.Zeros(s.slots, len(c.Cities))
 	}
 	for lo := c.Kept.Lo; lo < c.Kept.Hi; {
-		city := c.Tags[lo]
-		if s.slots[city] == 0 {
-			s.sums = append(s.sums, CitySums{city, Sums{Min: c.Point(lo), Max: c.Point(lo)}})
-			s.slots[city] = len(s.sums)
-		}
 		hi := lo + 1
-		for cities := c.Tags[:c.Kept.Hi]; hi < len(cities) && cities[hi] == city; {
+		for cities := c.Tags[:c.Kept.Hi]; hi < len(cities) && cities[hi] == cities[lo]; {
 			hi++
 		}
-		c.addRun(&s.sums[s.slots[city]-1].Sums, lo, hi)
+		s.of(c.Tags[lo]).addFixes(int64(hi-lo), boxOf(c.Lats[lo:hi], c.Lons[lo:hi]))
 		lo = hi
 	}
-	for _, stop := range c.stops {
-		for i := stop.Lo + 1; i <= stop.Hi; i++ {
-			switch sums, step := &s.sums[s.slots[c.Tags[i]]-1], c.Step(i); {
-			case c.TooFast(step):
-			case c.Gap(step):
-				sums.StoppedGaps += step.Micros
-			default:
-				sums.Stopped = sums.Stopped.add(step)
-			}
-		}
+	for _, i := range c.teleports {
+		s.of(c.Tags[i]).Teleports++
+	}
+	if c.beats.thinned() {
+		s.addDriftWithinBeats(c)
+	}
+	for strides := c.strides[c.first:]; len(strides) > 0; {
+		city := c.Tags[strides[0].to]
+		strides = s.of(city).addStrides(strides, c.Tags, city)
 	}
 	return s.sums
 }
 
-// addRun adds the fixes from lo up to hi, which are of one city.
-func (c *Cleaner) addRun(sums *Sums, lo, hi int) {
-	south, north := simd.Range(c.Lats[lo:hi])
-	west, east := simd.Range(c.Lons[lo:hi])
-	sums.Min, sums.Max = Point{Lat: min(sums.Min.Lat, south), Lon: min(sums.Min.Lon, west)}, Point{Lat: max(sums.Max.Lat, north), Lon: max(sums.Max.Lon, east)}
-	sums.Fixes += int64(hi - lo)
-	for i := max(lo, 1); i < hi; i++ {
-		if c.unusual < i {
-			c.unusual = c.nextUnusual(i)
-		}
-		const neverOverflow = 1 << 16 // steps
-		if end := min(c.unusual, hi, i+neverOverflow); i < end {
-			var length, stuck int64
-			for _, micrometres := range c.lengths[i:end] {
-				length, stuck = length+micrometres, stuck+count(c.Stuck(Step{Micrometres: micrometres}))
-			}
-			sums.Timed, sums.Stuck, i = sums.Timed.add(Step{length, c.Times[end-1] - c.Times[i-1]}), sums.Stuck+stuck, end-1
-			continue
-		}
-		step := c.Step(i)
-		stuck, gap, teleport := c.Judge(step)
-		if sums.Stuck, sums.Teleports = sums.Stuck+count(stuck), sums.Teleports+count(teleport); gap {
-			sums.Gaps = sums.Gaps.add(step)
-		} else if !teleport {
-			sums.Timed = sums.Timed.add(step)
+func (s *Summer) of(city uint32) *Sums {
+	if s.slots[city] == 0 {
+		s.sums = append(s.sums, CitySums{City: city})
+		s.slots[city] = len(s.sums)
+	}
+	return &s.sums[s.slots[city]-1].Sums
+}
+
+// addDriftWithinBeats adds what the steps between fixes are longer by than those between beats.
+func (s *Summer) addDriftWithinBeats(c *Cleaner) {
+	for i := max(c.Kept.Lo, 1); i < c.Kept.Hi; i++ {
+		if step := c.Step(i); !c.TooFast(step) {
+			s.of(c.Tags[i]).Drift += step.Micrometres
 		}
 	}
+	own := c.beatsOf(c.Kept)
+	for i := max(own.Lo, 1); i < own.Hi; i++ {
+		if step := c.beats.Step(i); !c.TooFast(step) {
+			s.of(c.Tags[c.beats.inWhole(i)]).Drift -= step.Micrometres
+		}
+	}
+}
+
+// addStrides adds strides for as long as they end in one city, and returns the rest.
+func (s *Sums) addStrides(strides []stride, cities []uint32, city uint32) []stride {
+	moving, drift := s.Moving, s.Drift
+	i := 0
+	for ; i < len(strides) && cities[strides[i].to] == city; i++ {
+		stride := &strides[i]
+		drift += stride.drift
+		if stride.kind&notUnderWay == 0 {
+			moving = moving.add(stride.Step)
+		}
+		if stride.kind != 0 {
+			s.addUnusual(stride)
+		}
+	}
+	s.Moving, s.Drift = moving, drift
+	return strides[i:]
+}
+
+func (s *Sums) addUnusual(stride *stride) {
+	switch stride.kind & notUnderWay {
+	case gap | stopped:
+		s.StoppedGaps += stride.Micros
+		fallthrough
+	case gap:
+		s.Gaps = s.Gaps.add(stride.Step)
+	case stopped:
+		s.Stopped = s.Stopped.add(stride.Step)
+	}
+	s.Halts += count(stride.kind&startsHalt != 0)
+	s.Sparse += count(stride.kind&sparse != 0) * stride.Micrometres
 }
 
 // count compiles to no branch, which matters when the condition is a toss-up.

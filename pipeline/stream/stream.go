@@ -23,6 +23,8 @@ type Config struct {
 
 	KmWeight, StuckWeight, StationaryWithin float64 // as in pipeline.Config
 
+	MaxAccuracy, MaxHDOP float64 // as in fixio.Params
+
 	Model  string // a model.json by which to label; if empty, rows have no cluster
 	Output string // a folder for each window's matrix; if empty, nothing is written
 	Format tableio.Format
@@ -53,7 +55,8 @@ type Outputs struct {
 // Expand adds the job to a pipeline. The messages are a PCollection<[]byte> in the global window, as Decode reads them.
 // After an error, the pipeline must not be run.
 func Expand(ctx context.Context, s beam.Scope, messages beam.PCollection, c Config) (out Outputs, err error) {
-	err = cmp.Or(c.Tracks.Validate(), c.Timing.Validate(), c.Format.Validate(), store.Check(c.Output))
+	limits, err := track.QualityLimitsOf(c.MaxAccuracy, c.MaxHDOP)
+	err = cmp.Or(err, c.Tracks.Validate(), c.Timing.Validate(), c.Format.Validate(), store.Check(c.Output))
 	if err == nil && c.Output != "" {
 		err = tableio.CheckNoWindows(ctx, c.Output)
 	}
@@ -61,7 +64,7 @@ func Expand(ctx context.Context, s beam.Scope, messages beam.PCollection, c Conf
 		return out, err
 	}
 	s = s.Scope("trackbeam.stream")
-	fixes, malformed := beam.ParDo2(s, decodeMessage, messages)
+	fixes, malformed := beam.ParDo2(s, &decodeFn{limits}, messages)
 	tracks := geo.Follow(s, fixes, geo.Itself, c.Tracks, c.Timing)
 	out.Steps, out.Filled, out.Rejected = tracks.Steps, tracks.Filled, beam.Flatten(s, malformed, beam.ParDo(s, asRejected, tracks.Rejected))
 
@@ -76,19 +79,26 @@ func Expand(ctx context.Context, s beam.Scope, messages beam.PCollection, c Conf
 func init() {
 	wire.Register[geo.Fix]()
 	wire.Register[Rejected]()
-	beam.RegisterDoFn(decodeMessage)
+	beam.RegisterDoFn(&decodeFn{})
 	beam.RegisterDoFn(asRejected)
 }
 
-var unreadable = beam.NewCounter(track.RejectedMetrics, track.Unreadable.String())
+// decodeFn turns away the messages that cannot be read, and those that say that their fix is bad.
+type decodeFn struct{ Limits track.QualityLimits }
 
-func decodeMessage(ctx context.Context, message []byte, fixes func(geo.Fix), malformed func(Rejected)) {
-	if fix, err := Decode(message); err == nil {
-		fixes(fix)
-	} else {
-		unreadable.Inc(ctx, 1)
-		malformed(Rejected{Reason: track.Unreadable.String(), Message: message})
+func (fn *decodeFn) ProcessElement(ctx context.Context, message []byte, fixes func(geo.Fix), rejected func(Rejected)) {
+	fix, keys, err := decode(message)
+	reason, turnedAway := keys.doubt(fn.Limits), Rejected{Fix: fix}
+	if err != nil {
+		reason, turnedAway = track.Unreadable, Rejected{Message: message}
 	}
+	if reason == track.None {
+		fixes(fix)
+		return
+	}
+	turnedAway.Reason = reason.String()
+	beam.NewCounter(track.RejectedMetrics, turnedAway.Reason).Inc(ctx, 1)
+	rejected(turnedAway)
 }
 
 func asRejected(r geo.Rejected[geo.Fix]) Rejected { return Rejected{Reason: r.Reason, Fix: r.Row} }

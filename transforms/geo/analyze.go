@@ -2,12 +2,10 @@ package geo
 
 import (
 	"context"
-	"math"
 	"reflect"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
-	"github.com/trackbeam/trackbeam/internal/fault"
 	"github.com/trackbeam/trackbeam/internal/tally"
 	"github.com/trackbeam/trackbeam/internal/track"
 	"github.com/trackbeam/trackbeam/internal/wire"
@@ -18,14 +16,14 @@ import (
 )
 
 type (
-	addSumsFn     = tally.Fn[track.Sums, *track.Sums]
+	addSlicesFn   = tally.Fn[slicedSums, *slicedSums]
 	addTalliesFn  = tally.Fn[Tally, *Tally]
 	addSketchesFn = tally.Fn[Sketch, *Sketch]
 )
 
 func init() {
 	lag.RegisterKernel(summarizer{})
-	wire.Register[track.Sums]()
+	wire.Register[slicedSums]()
 	wire.Register[track.Leg]()
 	wire.Register[track.Grid]()
 	wire.Register[Tally]()
@@ -34,7 +32,7 @@ func init() {
 	wire.Register[Trip]()
 	wire.Register[HotSpot]()
 	for _, fn := range []any{
-		&addSumsFn{}, &addTalliesFn{}, &addSketchesFn{}, &addGridsFn{},
+		&addSlicesFn{}, &addTalliesFn{}, &addSketchesFn{}, &addGridsFn{},
 		routeSummary, routeLegs, routeSpots, &totalOfSlicesFn{}, &joinLegsFn{}, asOneVehicle, &listSpotsFn{},
 	} {
 		beam.RegisterDoFn(fn)
@@ -44,7 +42,6 @@ func init() {
 // Tables say what Analyze is to make besides the totals.
 type Tables struct {
 	Fixes, Stops, Trips, HotSpots bool
-	Movement                      bool   // add the columns of MovementSchema to the totals
 	SketchOneIn                   uint64 // if set, make a Sketch from one step in so many
 
 	CityZones map[string]string // by folded city, zones that overrule Params.Timezone
@@ -73,19 +70,16 @@ func Analyze(s beam.Scope, blocks beam.PCollection, p Params, want Tables, optio
 	}
 	s, p = s.Scope(string(t)), p.completed()
 	kernel := summarizer{Rules: p.rules(), Want: want, Timezone: p.Timezone, GeohashLength: p.GeohashLength}
-	if want.Stops || want.Trips || want.HotSpots || want.Movement || want.SketchOneIn > 0 {
-		kernel.Rules.StopRadius, kernel.Rules.StopDuration = int64(math.Round(p.StopRadius*1e6)), p.StopDuration.Microseconds()
-	}
 
 	summaries := lag.Windows(s, blocks, kernel, options...)
 	tallies, totals, ofSlices, rejected, fixes, sketches := beam.ParDo6(s, routeSummary, summaries)
 	// Only an id that was cut into slices has sums left to add, and it may have very many.
-	joined := beam.ParDo(s, &totalOfSlicesFn{want.Movement}, combine.PerKey(s, &addSumsFn{}, ofSlices, combine.Fixed(combine.AutoFanout)))
+	joined, shifts := beam.ParDo2(s, &totalOfSlicesFn{kernel.Rules}, combine.PerKey(s, &addSlicesFn{}, ofSlices, combine.Fixed(combine.AutoFanout)))
 	out.Totals, out.Rejected, out.Fixes = beam.Flatten(s, totals, joined), rejected, fixes
-	allTallies := []beam.PCollection{tallies}
+	allTallies := []beam.PCollection{tallies, shifts}
 	if want.Stops || want.Trips {
 		stops, trips, parts := beam.ParDo3(s, routeLegs, summaries)
-		tallies, joinedStops, joinedTrips := beam.ParDo3(s, &joinLegsFn{want}, beam.GroupByKey(s, parts))
+		tallies, joinedStops, joinedTrips := beam.ParDo3(s, &joinLegsFn{kernel.Rules, want}, beam.GroupByKey(s, parts))
 		out.Stops, out.Trips, allTallies = beam.Flatten(s, stops, joinedStops), beam.Flatten(s, trips, joinedTrips), append(allTallies, tallies)
 	}
 	if want.HotSpots {
@@ -110,24 +104,17 @@ type summary struct {
 
 	// Of a time slice:
 	ID      string
-	OfSlice []sliceSums
+	OfSlice *slicedSums
 	EndLegs []track.Leg
 }
 
-type cityID struct{ City, ID string }
-
-type sliceSums struct {
-	City string
-	Sums track.Sums
-}
-
 func routeSummary(ctx context.Context, s *summary, tallies func(*Tally), totals func(*columnar.Batch),
-	ofSlices func(cityID, *track.Sums), rejected, fixes func(*columnar.Batch), sketches func(*Sketch),
+	ofSlices func(string, *slicedSums), rejected, fixes func(*columnar.Batch), sketches func(*Sketch),
 ) {
 	s.Tally.report(ctx)
 	tallies(new(s.Tally)) // a copy, so as not to keep the tables alive
-	for i := range s.OfSlice {
-		ofSlices(cityID{s.OfSlice[i].City, s.ID}, &s.OfSlice[i].Sums)
+	if s.OfSlice != nil {
+		ofSlices(s.ID, s.OfSlice)
 	}
 	emitRows(totals, s.Totals)
 	emitRows(rejected, s.Rejected)
@@ -158,16 +145,4 @@ func emitRows(emit func(*columnar.Batch), b *columnar.Batch) {
 	if b.Len() > 0 {
 		emit(b)
 	}
-}
-
-type totalOfSlicesFn struct{ Movement bool }
-
-func (fn *totalOfSlicesFn) ProcessElement(key cityID, sums *track.Sums) (*columnar.Batch, error) {
-	table := totalsTable{movement: fn.Movement}
-	cities, city := []string{""}, uint32(0)
-	if key.City != "" {
-		cities, city = append(cities, key.City), 1
-	}
-	err := table.add([]byte(key.ID), city, sums)
-	return table.batch(cities), fault.Mark(err)
 }

@@ -70,7 +70,7 @@ func (t *fixesTable) addKept(c *track.Cleaner, lo, hi int) {
 		}
 		step := c.Step(i)
 		t.km[row], t.seconds[row], t.speed[row] = step.Km(), step.Seconds(), step.Speed()
-		t.stuck[row], t.gap[row], t.teleport[row] = c.Judge(step)
+		t.stuck[row], t.gap[row], t.teleport[row] = c.Judge(i)
 	}
 	t.rows += hi - lo
 }

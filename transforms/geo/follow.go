@@ -57,7 +57,7 @@ type FollowOutputs struct {
 	Rejected beam.PCollection
 }
 
-// Follow applies rules 1 to 6 to a stream in the global window, whose watermark follows the fixes' times. It needs a
+// Follow applies rules 1 to 8 to a stream in the global window, whose watermark follows the fixes' times. It needs a
 // runner with state and timers. docs/stream.md says where the result can differ from a batch's.
 func Follow[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T], p Params, timing Timing) FollowOutputs {
 	const t = check.Transform("geo.Follow")

@@ -9,23 +9,30 @@ import (
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 )
 
-// windowSums are those of one city and id in one window. The city is as the id spells it.
+// windowSums are those of one id in one window.
 type windowSums struct {
-	City, ID string
-	Sums     track.Sums
+	ID     string
+	Cities []string // as the id spells them, by the codes in Sums
+	Sums   []track.CitySums
 }
 
 func totalWindow(_ int, all func(**windowSums) bool, emit func(*columnar.Batch)) error {
-	rows, votes := slices.Collect(wire.Values(all)), map[string]int64{}
-	for _, row := range rows {
-		votes[row.City] += row.Sums.Fixes
+	ids, votes := slices.Collect(wire.Values(all)), map[string]int64{}
+	for _, of := range ids {
+		for _, sums := range of.Sums {
+			votes[of.Cities[sums.City]] += sums.Fixes
+		}
 	}
 	chosen := track.ChooseSpellings(votes)
-	const batchRows = 1 << 15
-	for part := range slices.Chunk(rows, batchRows) {
+	const batchIDs = 1 << 15
+	for part := range slices.Chunk(ids, batchIDs) {
 		table, cities := totalsTable{}, newCityCodes(func(spelling string) string { return chosen[track.FoldCity(spelling)] })
-		for _, row := range part {
-			if err := table.add([]byte(row.ID), cities.of(row.City), &row.Sums); err != nil {
+		for _, of := range part {
+			sums := slices.Clone(of.Sums)
+			for i := range sums {
+				sums[i].City = cities.of(of.Cities[sums[i].City])
+			}
+			if err := table.add([]byte(of.ID), sums); err != nil {
 				return fault.Mark(err)
 			}
 		}

@@ -19,12 +19,12 @@ import (
 // A memory is what an id keeps of its closed windows.
 type memory[T any] struct {
 	Past    track.Past
-	City    string // in force, as the id spells it
-	Waiting []T    // for later fixes to decide their fate
-	Expires int64  // the end of the window in which the id is forgotten
+	Cities  []string // those of the past, as the id spells them
+	Waiting []T      // for later fixes to decide their fate
+	Expires int64    // the end of the window in which the id is forgotten
 }
 
-// followFn keeps an id's rows until their window closes, and then applies rules 2 to 6.
+// followFn keeps an id's rows until their window closes, and then applies rules 2 to 8.
 type followFn[T any] struct {
 	FixOf  wire.Func[FixOf[T]]
 	Rules  track.Rules
@@ -77,14 +77,14 @@ func (fn *followFn[T]) OnTimer(ctx context.Context, at beam.EventTime, sp state.
 		fn.Timer.Set(tp, time.UnixMilli(m.Expires-1), timers.WithTag("expiry"))
 	}
 
-	if rows := slices.Concat(m.Waiting, arrived); len(rows) > 0 {
+	if rows := slices.Concat(m.Waiting, arrived); len(rows) > 0 || end >= m.Expires {
 		fn.settle(ctx, &m, id, rows, end, windowOutputs[T]{steps, filled, sums, rejected})
 	}
 	if end >= m.Expires {
 		expiredIDs.Inc(ctx, 1)
 		return fn.Memory.Clear(sp)
 	}
-	if len(arrived) > 0 && len(m.Waiting) > 0 { // a window of silence settles most of them
+	if len(m.Waiting) > 0 && end*1000 <= m.Past.LastChange { // Silence alone settles most of them.
 		fn.closeAt(tp, end+fn.Timing.Window.Milliseconds())
 	}
 	return fn.Memory.Write(sp, m)
@@ -103,12 +103,19 @@ func (fn *followFn[T]) settle(ctx context.Context, m *memory[T], id string, rows
 	defer workbenches.Put(w)
 	cities := newCityCodes(track.FoldCity)
 	c, ordered := &w.cleaner, fn.order(rows, cities)
-	cities.of(m.City) // last, so that the window's own spelling wins
+	for _, spelling := range m.Cities { // last, so that the window's own spelling wins
+		cities.of(spelling)
+	}
 	m.Waiting = nil
 	for _, i := range c.Settle(pointsOf(w, ordered), cities.names, &m.Past, end*1000, end >= m.Expires) {
 		m.Waiting = append(m.Waiting, ordered[i].Value.Row)
 	}
-	m.City = cities.spellings[cities.of(m.Past.Kept.City)]
+	m.Cities = nil
+	for _, fix := range m.Past.Kept {
+		if spelling := cities.spellings[cities.of(fix.Tag)]; !slices.Contains(m.Cities, spelling) {
+			m.Cities = append(m.Cities, spelling)
+		}
+	}
 	for _, d := range c.Dropped {
 		emit.rejected(turnAway(ctx, ordered[d.Row].Value.Row, d.Reason))
 	}
@@ -119,8 +126,8 @@ func (fn *followFn[T]) settle(ctx context.Context, m *memory[T], id string, rows
 			emit.steps(stepOf(row, fix))
 		}
 	}
-	for _, of := range w.summer.Sum(c) {
-		emit.sums(&windowSums{cities.spellings[of.City], id, of.Sums})
+	if sums := w.summer.Sum(c); len(sums) > 0 {
+		emit.sums(&windowSums{id, cities.spellings, slices.Clone(sums)})
 	}
 }
 

@@ -64,7 +64,7 @@ func Register[T any](fixOf FixOf[T]) {
 // Rejected is a row that a rule turned away.
 type Rejected[T any] struct {
 	Row    T
-	Reason string // unreadable, missing_id, missing_time, out_of_range, null_island, duplicate_time, spike or no_position
+	Reason string // unreadable, missing_id, missing_time, out_of_range, null_island, marked_invalid, duplicate_time, spike, frozen or no_position
 }
 
 // A Step is the way to a row's fix from the one before it.
@@ -105,7 +105,8 @@ func DropDuplicates[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T], 
 	return kept, rejected
 }
 
-// DropSpikes rejects the fixes that jump away from their neighbours faster than MaxSpeed. Blank fixes pass.
+// DropSpikes rejects the short runs of fixes that jump away from their track, and the repeats of a position that froze
+// while the vehicle went on. Blank fixes pass.
 func DropSpikes[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T], p Params, options ...lag.Option) (kept, rejected beam.PCollection) {
 	kept, _, rejected = apply("geo.DropSpikes", s, rows, fixOf, p, rowKernel[T]{Drop: spikes}, options)
 	return kept, rejected
@@ -123,13 +124,14 @@ func Fill[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T], update fun
 }
 
 // Steps returns a PCollection<Step[T]> with a step for each fix of an id but the first. It rejects duplicates and blank
-// fixes, which can have no step, and takes the others as they are.
+// fixes, which can have no step, and takes the others as they are. Only a step that is longer than MaxGap is a gap.
 func Steps[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T], p Params, options ...lag.Option) (steps, rejected beam.PCollection) {
 	_, steps, rejected = apply("geo.Steps", s, rows, fixOf, p, rowKernel[T]{Drop: duplicates | unplaced, Steps: true}, options)
 	return steps, rejected
 }
 
-// CleanSteps is DropDuplicates, DropSpikes and Steps in one shuffle. Its steps are those of the main job.
+// CleanSteps is DropDuplicates, DropSpikes and Steps in one shuffle. Its steps and gaps are those of the main job. Their
+// lengths still have a receiver's drift in them; Analyze and Trips give the distance without it.
 func CleanSteps[T any](s beam.Scope, rows beam.PCollection, fixOf FixOf[T], p Params, options ...lag.Option) (steps, rejected beam.PCollection) {
 	_, steps, rejected = apply("geo.CleanSteps", s, rows, fixOf, p, rowKernel[T]{Drop: duplicates | spikes | unplaced, Steps: true}, options)
 	return steps, rejected

@@ -13,16 +13,16 @@ import (
 	"github.com/trackbeam/trackbeam/transforms/lag"
 )
 
-// A HotSpot is a row of HotSpotsSchema: the steps that end in a geohash cell in one hour of the day, without gaps,
-// teleports and those in stops.
+// A HotSpot is a row of HotSpotsSchema: the travel through a geohash cell in one hour of the day, without gaps, teleports
+// and stops. Each stride is shared among the cells on its straight line.
 type HotSpot struct {
 	Geohash    string  `columnar:"geohash"`
 	Hour       int64   `columnar:"hour"`
 	Vehicles   int64   `columnar:"vehicles"`
-	Steps      int64   `columnar:"steps"`
+	Steps      int64   `columnar:"steps"` // the strides that cross it
 	Seconds    float64 `columnar:"seconds"`
 	MeanSpeed  float64 `columnar:"mean_speed"`  // km/h: distance over time
-	StuckShare float64 `columnar:"stuck_share"` // of the steps
+	StuckShare float64 `columnar:"stuck_share"` // of those, that are in halts
 	South      float64 `columnar:"south"`
 	West       float64 `columnar:"west"`
 	North      float64 `columnar:"north"`

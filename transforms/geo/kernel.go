@@ -23,13 +23,13 @@ type summarizer struct {
 
 // A workbench is the memory that one core reuses.
 type workbench struct {
-	cleaner       track.Cleaner
-	summer        track.Summer
-	totals        totalsTable
-	points        []track.Row
-	legs          []track.Leg
-	spots, sketch track.Grid
-	clocks        map[string]*track.Clock // by zone
+	cleaner               track.Cleaner
+	summer                track.Summer
+	totals                totalsTable
+	points                []track.Row
+	legs                  []track.Leg
+	spots, sketch, placed track.Grid
+	clocks                map[string]*track.Clock // by zone
 }
 
 var workbenches = sync.Pool{New: func() any { return &workbench{clocks: map[string]*track.Clock{}} }}
@@ -60,27 +60,24 @@ func (k summarizer) Apply(tracks iter.Seq[lag.Track[Point]], size int, around *t
 	if k.Want.Fixes {
 		fixes = newFixesTable(size)
 	}
-	w.totals.movement, out.Legs.Want = k.Want.Movement, k.Want
+	out.Legs.Want = k.Want
 	w.spots.Reset()
 	w.sketch.Reset()
+	w.placed.Reset()
 	clocks := k.clocks(w)
 	for t := range tracks {
 		c.Clean(t.Rows, t.Tags, around)
+		c.Measure()
 		sums := w.summer.Sum(c)
 		out.Tally.count(t, c, sums, around.Stays == nil)
 		if sliced {
-			out.ID = string(t.Key)
-		}
-		for i := range sums {
-			if sliced {
-				out.OfSlice = append(out.OfSlice, sliceSums{c.Cities[sums[i].City], sums[i].Sums})
-			} else if err := w.totals.add(t.Key, sums[i].City, &sums[i].Sums); err != nil {
-				return nil, fault.Mark(err)
-			}
+			out.ID, out.OfSlice = string(t.Key), sumsOfSlice(c, sums)
+		} else if err := w.totals.add(t.Key, sums); err != nil {
+			return nil, fault.Mark(err)
 		}
 		for _, d := range c.Dropped {
 			row := &t.Rows[d.Row]
-			rejected := reject.Row{Reason: d.Reason, ID: string(t.Key), Time: row.Time, Point: row.Value, City: t.Tags[row.Tag]}
+			rejected := reject.Row{Reason: d.Reason, ID: string(t.Key), Time: row.Time, Point: row.Value, City: c.CityOf(row)}
 			out.Rejected = rejected.AppendTo(out.Rejected)
 		}
 		if k.Want.Fixes {
@@ -94,11 +91,11 @@ func (k summarizer) Apply(tracks iter.Seq[lag.Track[Point]], size int, around *t
 			c.Spread(&w.spots, track.Survey{Mesh: geohashMesh(k.GeohashLength), OneIn: 1}, 0, clocks)
 		}
 		if k.Want.SketchOneIn > 0 {
-			c.Spread(&w.sketch, track.Survey{Mesh: sketchMesh, OneIn: k.Want.SketchOneIn}, xxh3.Hash(t.Key), clocks)
+			c.Spread(&w.sketch, track.Survey{Mesh: sketchMesh, OneIn: k.Want.SketchOneIn, Placed: &w.placed, PlacedMesh: placedMesh}, xxh3.Hash(t.Key), clocks)
 		}
 	}
 	if out.Spots = byRegion(&w.spots, out.ID); k.Want.SketchOneIn > 0 {
-		out.Sketch = sketchOf(&w.sketch)
+		out.Sketch = sketchOf(&w.sketch, &w.placed)
 	}
 	out.Totals, out.Fixes = w.totals.batch(c.Cities), fixes.batch(c.Cities)
 	return out, nil
@@ -118,8 +115,10 @@ func (s *summary) addLegs(id []byte, legs []track.Leg) {
 func (k summarizer) clocks(w *workbench) func(city uint32) *track.Clock {
 	in := func(zone string) *track.Clock {
 		if w.clocks[zone] == nil {
-			location, _ := parse.LoadLocation(zone) // checked when the graph was built
-			w.clocks[zone] = &track.Clock{Location: location}
+			w.clocks[zone] = new(track.Clock)
+			if zone != "" {
+				w.clocks[zone].Location, _ = parse.LoadLocation(zone) // checked when the graph was built
+			}
 		}
 		return w.clocks[zone]
 	}

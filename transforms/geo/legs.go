@@ -19,7 +19,7 @@ type Stop struct {
 	End     time.Time `columnar:"end"`
 	Seconds float64   `columnar:"seconds"`
 	Fixes   int64     `columnar:"fixes"`
-	Km      float64   `columnar:"km"`  // of drift, without gaps
+	Km      float64   `columnar:"km"`  // the way in and out, without drift or gaps
 	Lat     float64   `columnar:"lat"` // the mean of the fixes
 	Lon     float64   `columnar:"lon"`
 }
@@ -38,7 +38,7 @@ type Trip struct {
 	EndLat    float64   `columnar:"end_lat"`
 	EndLon    float64   `columnar:"end_lon"`
 	MeanSpeed float64   `columnar:"mean_speed"` // km/h
-	TopSpeed  float64   `columnar:"top_speed"`  // of one step
+	TopSpeed  float64   `columnar:"top_speed"`  // that was held for two strides
 }
 
 // StopsSchema returns the columns of Outputs.Stops.
@@ -88,7 +88,7 @@ func (t *legTables) add(id []byte, leg *track.Leg, tally *Tally) {
 	c[1].Text.Append(id)
 	c[2].Ints, c[3].Ints, c[5].Ints = append(c[2].Ints, leg.From.Time), append(c[3].Ints, leg.To.Time), append(c[5].Ints, leg.Steps+1)
 	c[4].Floats, c[6].Floats = append(c[4].Floats, float64(leg.To.Time-leg.From.Time)/1e6), append(c[6].Floats, leg.Timed.Km())
-	rest := [...]float64{leg.From.Lat, leg.From.Lon, leg.To.Lat, leg.To.Lon, leg.Timed.Speed(), leg.TopSpeed}
+	rest := [...]float64{leg.From.Lat, leg.From.Lon, leg.To.Lat, leg.To.Lon, leg.Timed.Speed(), max(leg.TopSpeed, leg.Timed.Speed())}
 	if leg.Stop {
 		centre := leg.Centre()
 		rest[0], rest[1] = centre.Lat, centre.Lon
@@ -99,7 +99,10 @@ func (t *legTables) add(id []byte, leg *track.Leg, tally *Tally) {
 }
 
 // joinLegsFn takes the legs at the ends of an id's time slices, which may go on in the next.
-type joinLegsFn struct{ Want Tables }
+type joinLegsFn struct {
+	Rules track.Rules
+	Want  Tables
+}
 
 func (fn *joinLegsFn) ProcessElement(id string, parts func(**track.Leg) bool, tallies func(*Tally), stops, trips func(*columnar.Batch)) {
 	var legs []track.Leg
@@ -107,7 +110,7 @@ func (fn *joinLegsFn) ProcessElement(id string, parts func(**track.Leg) bool, ta
 		legs = append(legs, *part)
 	}
 	tables, tally := legTables{Want: fn.Want}, new(Tally)
-	for _, leg := range track.JoinLegs(legs) {
+	for _, leg := range fn.Rules.JoinLegs(legs) {
 		tables.add([]byte(id), &leg, tally)
 	}
 	tallies(tally)

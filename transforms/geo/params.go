@@ -14,12 +14,13 @@ import (
 // A Point is a position in degrees. A missing coordinate is NaN, and makes the point blank.
 type Point = track.Point
 
-// A Block is a batch of fixes, keyed by id and tagged with their folded city. A PCollection holds *Block.
+// A Block is a batch of fixes, keyed by id and tagged with their folded city. A PCollection holds *Block. After the city, a
+// tag may have the byte 0xff and a note from the source: the offset of the time, and the GPX segment.
 type Block = lag.Block[Point]
 
 // Params are the thresholds by which fixes and steps are judged. Start from DefaultParams.
 type Params struct {
-	MaxSpeed    float64       // km/h; a faster step makes a spike or a teleport
+	MaxSpeed    float64       // km/h; a faster step is always a jump
 	MaxGap      time.Duration // a longer step is a gap
 	StuckWithin float64       // metres; a step of at most this length is stuck
 
@@ -28,7 +29,8 @@ type Params struct {
 	StopDuration time.Duration
 	// GeohashLength sets the cells of hot spots: from 1 to 9, where 6 is about 1.2 by 0.6 km and 7 about 150 m.
 	GeohashLength int
-	// Timezone gives the hour of the day: an IANA zone or an offset, and UTC if empty.
+	// Timezone gives the hour of the day: an IANA zone or an offset. If it is empty, fixes that fixio read have the offset in
+	// which their times were written, and others UTC.
 	Timezone string
 }
 
@@ -62,5 +64,12 @@ func (p Params) Validate() error {
 
 func (p Params) rules() track.Rules {
 	const aroundTheWorld = 4.1e7 // metres
-	return track.Rules{MaxSpeed: p.MaxSpeed, MaxGap: p.MaxGap.Microseconds(), StuckWithin: int64(math.Round(min(p.StuckWithin, aroundTheWorld) * 1e6))}
+	p = p.completed()
+	return track.Rules{
+		MaxSpeed:     p.MaxSpeed,
+		MaxGap:       p.MaxGap.Microseconds(),
+		StuckWithin:  int64(math.Round(min(p.StuckWithin, aroundTheWorld) * 1e6)),
+		StopRadius:   int64(math.Round(p.StopRadius * 1e6)),
+		StopDuration: p.StopDuration.Microseconds(),
+	}
 }

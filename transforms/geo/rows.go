@@ -33,8 +33,8 @@ func (f *Fix) fault() track.Reason {
 	if f.Time.IsZero() {
 		micros = parse.NoTime
 	}
-	seconds := f.Time.Unix()
-	return track.Fault(!parse.InRange(max(min(seconds, 1e12), -1e12)*1e6), !utf8.ValidString(f.City), ofID, micros, f.point())
+	unreadable := !parse.InRange(max(min(f.Time.Unix(), 1e12), -1e12)*1e6) || !utf8.ValidString(f.City)
+	return track.Fault(unreadable, ofID, micros, f.point(), track.None)
 }
 
 func turnAway[T any](ctx context.Context, row T, reason track.Reason) Rejected[T] {

@@ -8,19 +8,31 @@ import (
 )
 
 // A Sketch is a map of speeds that is small whatever the input: its cells are the finest, from about 150 m, of which
-// there are at most 12,000. It counts the steps that a HotSpot does, or a sample of them.
+// there are at most 12,000. It counts the strides that a HotSpot does, or a sample of them.
 type Sketch struct {
 	Halvings int // of the number of columns and rows
 	Grid     track.Grid
 	Hours    [24]track.Traffic
+
+	// These are the same for Jams: cells from about 600 m by hour, with only the strides that are brief enough to be placed.
+	PlacedHalvings int
+	Placed         track.Grid
 }
 
 const mostSketchCells = 12_000
 
-var sketchMesh = geohashMesh(7)
+var (
+	sketchMesh = geohashMesh(7)
+	placedMesh = halved(sketchMesh, 2)
+)
 
-func sketchOf(g *track.Grid) *Sketch {
-	s := &Sketch{Grid: track.Grid{Spots: slices.Clone(g.Spots)}} // the sum of it and nothing joins the hours of a cell
+func halved(m track.Mesh, times int) track.Mesh {
+	return track.Mesh{XBits: m.XBits - times, YBits: m.YBits - times}
+}
+
+func sketchOf(g, placed *track.Grid) *Sketch {
+	// The sum of this and nothing joins the hours of a cell.
+	s := &Sketch{Grid: track.Grid{Spots: slices.Clone(g.Spots)}, Placed: track.Grid{Spots: slices.Clone(placed.Spots)}}
 	for i := range g.Spots {
 		_, _, hour := g.Spots[i].Spot.Place()
 		s.Hours[hour].Add(&g.Spots[i])
@@ -33,35 +45,61 @@ func (s *Sketch) Add(o *Sketch) {
 	for hour := range s.Hours {
 		s.Hours[hour].Add(&o.Hours[hour])
 	}
-	if s.Halvings < o.Halvings {
-		s.coarsen(o.Halvings)
+	layer{&s.Grid, &s.Halvings, false}.add(&o.Grid, o.Halvings)
+	layer{&s.Placed, &s.PlacedHalvings, true}.add(&o.Placed, o.PlacedHalvings)
+}
+
+// A layer is a grid that grows coarser to stay small.
+type layer struct {
+	grid     *track.Grid
+	halvings *int
+	byHour   bool
+}
+
+func (l layer) add(o *track.Grid, halvings int) {
+	if *l.halvings < halvings {
+		l.coarsen(halvings)
 	}
-	for s.take(o); len(s.Grid.Spots) > mostSketchCells; {
-		s.coarsen(s.Halvings + 1)
+	l.take(o, halvings)
+	for len(l.grid.Spots) > mostSketchCells {
+		l.coarsen(*l.halvings + 1)
 	}
 }
 
-func (s *Sketch) coarsen(halvings int) {
-	finer := *s
-	s.Halvings, s.Grid = halvings, track.Grid{}
-	s.take(&finer)
+func (l layer) coarsen(halvings int) {
+	finer, finerHalvings := *l.grid, *l.halvings
+	*l.grid, *l.halvings = track.Grid{}, halvings
+	l.take(&finer, finerHalvings)
 }
 
-func (s *Sketch) take(o *Sketch) {
-	shift := s.Halvings - o.Halvings
-	for i := range o.Grid.Spots {
-		x, y, _ := o.Grid.Spots[i].Spot.Place()
-		s.Grid.At(track.SpotOf(x>>shift, y>>shift, 0)).Add(&o.Grid.Spots[i])
+func (l layer) take(o *track.Grid, halvings int) {
+	shift := *l.halvings - halvings
+	for i := range o.Spots {
+		x, y, hour := o.Spots[i].Spot.Place()
+		if !l.byHour {
+			hour = 0
+		}
+		l.grid.At(track.SpotOf(x>>shift, y>>shift, hour)).Add(&o.Spots[i])
+	}
+}
+
+func sortedSpots(g *track.Grid) []track.Traffic {
+	return slices.SortedFunc(slices.Values(g.Spots), func(a, b track.Traffic) int { return cmp.Compare(a.Spot, b.Spot) })
+}
+
+func hotSpotOf(t *track.Traffic, mesh track.Mesh) HotSpot {
+	low, high := mesh.Box(t.Spot)
+	return HotSpot{
+		Steps: t.Steps, Seconds: float64(t.Millis) / 1000, MeanSpeed: t.Speed(), StuckShare: float64(t.Stuck) / float64(t.Steps),
+		South: low.Lat, West: low.Lon, North: high.Lat, East: high.Lon,
 	}
 }
 
 // Cells returns the cells from the south-west, without a Geohash, Hour or Vehicles.
 func (s *Sketch) Cells() []HotSpot {
-	mesh := track.Mesh{XBits: sketchMesh.XBits - s.Halvings, YBits: sketchMesh.YBits - s.Halvings}
 	var cells []HotSpot
-	for _, t := range slices.SortedFunc(slices.Values(s.Grid.Spots), func(a, b track.Traffic) int { return cmp.Compare(a.Spot, b.Spot) }) {
-		low, high := mesh.Box(t.Spot)
-		cells = append(cells, HotSpot{"", 0, 0, t.Steps, float64(t.Millis) / 1000, t.Speed(), float64(t.Stuck) / float64(t.Steps), low.Lat, low.Lon, high.Lat, high.Lon})
+	for _, t := range sortedSpots(&s.Grid) {
+		cells = append(cells, hotSpotOf(&t, halved(sketchMesh, s.Halvings)))
 	}
 	return cells
 }

@@ -2,17 +2,18 @@ package geo
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
-	"github.com/trackbeam/trackbeam/internal/scratch"
-	"github.com/trackbeam/trackbeam/internal/simd"
 	"github.com/trackbeam/trackbeam/internal/sphere"
 	"github.com/trackbeam/trackbeam/internal/track"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/internal/reject"
 )
 
-// TotalsSchema returns the columns of Outputs.Totals. extent_m is the diagonal of the box around the kept fixes.
+// TotalsSchema returns the columns of Outputs.Totals. docs/rules.md defines those that the matrix has too. Of the others,
+// extent_m is the diagonal of the box around the kept fixes, tracked_seconds the time under way and in stops, and id_km the
+// total_km of the id in all of its cities.
 func TotalsSchema() columnar.Schema {
 	return columnar.Schema{
 		{Name: "city", Kind: columnar.String, Nullable: true},
@@ -23,16 +24,12 @@ func TotalsSchema() columnar.Schema {
 		{Name: "teleport_count", Kind: columnar.Int64},
 		{Name: "average_speed", Kind: columnar.Float64, Nullable: true},
 		{Name: "extent_m", Kind: columnar.Float64},
-	}
-}
-
-// MovementSchema returns the columns that Tables.Movement adds to the totals: the time in stops, the speed outside
-// stops and gaps, and the time of all steps but teleports and the gaps outside stops.
-func MovementSchema() columnar.Schema {
-	return columnar.Schema{
 		{Name: "stopped_seconds", Kind: columnar.Float64},
 		{Name: "moving_speed", Kind: columnar.Float64, Nullable: true},
 		{Name: "tracked_seconds", Kind: columnar.Float64},
+		{Name: "drift_km", Kind: columnar.Float64},
+		{Name: "gap_km", Kind: columnar.Float64},
+		{Name: "id_km", Kind: columnar.Float64},
 	}
 }
 
@@ -41,77 +38,91 @@ func RejectedSchema() columnar.Schema { return reject.Schema() }
 
 // A totalsTable collects the rows of TotalsSchema in memory that it reuses.
 type totalsTable struct {
-	cities                  []uint32
-	ids                     columnar.Text
-	km, speed               []float64
-	lats, lons              []float64 // of the two corners of each row's box
-	lengths                 []int64
-	fixes, stuck, teleports []int64
-	noSpeed                 []bool
+	ids        columnar.Text
+	cities     []uint32
+	rows       []total
+	lats, lons []float64 // of two corners of each row's box
+	lengths    []int64
+}
 
-	movement                 bool
-	stopped, moving, tracked []float64
-	neverMoved               []bool
+// A total is a row's numbers. A speed is NaN if it is not known.
+type total struct {
+	fixes, halts, teleports              int64
+	km, driftKm, gapKm, idKm             float64
+	speed, movingSpeed, stopped, tracked float64
 }
 
 func (t *totalsTable) reset() {
 	t.ids.Reset()
-	*t = totalsTable{
-		t.cities[:0], t.ids, t.km[:0], t.speed[:0], t.lats[:0], t.lons[:0], t.lengths, t.fixes[:0], t.stuck[:0], t.teleports[:0], t.noSpeed[:0],
-		false, t.stopped[:0], t.moving[:0], t.tracked[:0], t.neverMoved[:0],
-	}
+	t.cities, t.rows = t.cities[:0], t.rows[:0]
+	t.lats, t.lons = t.lats[:0], t.lons[:0]
 }
 
-func (t *totalsTable) add(id []byte, city uint32, sums *track.Sums) error {
-	if sums.Overflowed() {
+// add adds all the rows of an id.
+func (t *totalsTable) add(id []byte, cities []track.CitySums) error {
+	whole := track.Total(cities)
+	if whole.Overflowed() {
 		return fmt.Errorf("id %q covers more than 9e9 km, the most that can be added up; lower the maximum speed", id)
 	}
-	speed, known := sums.AverageSpeed()
-	t.ids.Append(id)
-	t.cities, t.km = append(t.cities, city), append(t.km, sums.Total().Km())
-	t.fixes, t.stuck, t.teleports = append(t.fixes, sums.Fixes), append(t.stuck, sums.Stuck), append(t.teleports, sums.Teleports)
-	t.speed, t.noSpeed = append(t.speed, speed), append(t.noSpeed, !known)
-	t.lats, t.lons = append(t.lats, sums.Min.Lat, sums.Max.Lat), append(t.lons, sums.Min.Lon, sums.Max.Lon)
-	if moving, stopped := sums.Moving(), sums.Stopped.Micros+sums.StoppedGaps; t.movement {
-		t.stopped, t.tracked = append(t.stopped, float64(stopped)/1e6), append(t.tracked, float64(stopped+moving.Micros)/1e6)
-		t.neverMoved, moving.Micros = append(t.neverMoved, moving.Micros == 0), max(moving.Micros, 1)
-		t.moving = append(t.moving, moving.Speed())
+	for i := range cities {
+		sums := &cities[i].Sums
+		stopped := sums.Stopped.Micros + sums.StoppedGaps
+		t.ids.Append(id)
+		t.cities = append(t.cities, cities[i].City)
+		t.rows = append(t.rows, total{
+			fixes: sums.Fixes, halts: sums.Halts, teleports: sums.Teleports,
+			km: sums.Total().Km(), driftKm: float64(sums.Drift) / 1e9, gapKm: sums.Gaps.Km(), idKm: whole.Km(),
+			speed: sums.AverageSpeed(), movingSpeed: sums.Moving.Speed(),
+			stopped: float64(stopped) / 1e6, tracked: float64(stopped+sums.Moving.Micros) / 1e6,
+		})
+		southWest, northEast := sums.Box.Corners()
+		t.lats = append(t.lats, southWest.Lat, northEast.Lat)
+		t.lons = append(t.lons, southWest.Lon, northEast.Lon)
 	}
 	return nil
 }
 
-// extents measures the boxes all at once, which is several times as quick as one by one.
-func (t *totalsTable) extents() []float64 {
-	t.lengths = scratch.Resize(t.lengths, max(len(t.lats)-1, 0))
-	simd.Arcs(t.lats, t.lons, t.lengths)
-	metres := make([]float64, len(t.km))
-	for i := range metres {
-		length := t.lengths[2*i]
-		if length == simd.LongArc {
-			length = sphere.Distance(t.lats[2*i], t.lons[2*i], t.lats[2*i+1], t.lons[2*i+1])
-		}
-		metres[i] = float64(length) / 1e6
-	}
-	return metres
-}
-
 func (t *totalsTable) batch(cities []string) *columnar.Batch {
-	b := withFields(TotalsSchema(), []columnar.Column{
+	n := len(t.rows)
+	ints := func() []int64 { return make([]int64, n) }
+	floats := func() []float64 { return make([]float64, n) }
+	fixes, halts, teleports := ints(), ints(), ints()
+	km, driftKm, gapKm, idKm, extent := floats(), floats(), floats(), floats(), floats()
+	speed, movingSpeed, stopped, tracked := floats(), floats(), floats(), floats()
+	t.lengths = sphere.Pairs(t.lats, t.lons, t.lengths)
+	for i := range t.rows {
+		row := &t.rows[i]
+		fixes[i], halts[i], teleports[i] = row.fixes, row.halts, row.teleports
+		km[i], driftKm[i], gapKm[i], idKm[i] = row.km, row.driftKm, row.gapKm, row.idKm
+		speed[i], movingSpeed[i], stopped[i], tracked[i] = row.speed, row.movingSpeed, row.stopped, row.tracked
+		extent[i] = float64(t.lengths[i]) / 1e6
+	}
+	return withFields(TotalsSchema(), []columnar.Column{
 		cityColumn(cities, slices.Clone(t.cities)),
 		{Text: columnar.Text{Data: slices.Clone(t.ids.Data), Offsets: slices.Clone(t.ids.Offsets)}},
-		{Floats: slices.Clone(t.km)},
-		{Ints: slices.Clone(t.fixes)},
-		{Ints: slices.Clone(t.stuck)},
-		{Ints: slices.Clone(t.teleports)},
-		{Floats: slices.Clone(t.speed), Nulls: slices.Clone(t.noSpeed)},
-		{Floats: t.extents()},
+		{Floats: km},
+		{Ints: fixes},
+		{Ints: halts},
+		{Ints: teleports},
+		nullIfNaN(speed),
+		{Floats: extent},
+		{Floats: stopped},
+		nullIfNaN(movingSpeed),
+		{Floats: tracked},
+		{Floats: driftKm},
+		{Floats: gapKm},
+		{Floats: idKm},
 	})
-	if !t.movement {
-		return b
+}
+
+func nullIfNaN(values []float64) columnar.Column {
+	nulls := make([]bool, len(values))
+	for i, x := range values {
+		if math.IsNaN(x) {
+			values[i], nulls[i] = 0, true
+		}
 	}
-	return b.With(withFields(MovementSchema(), []columnar.Column{
-		{Floats: slices.Clone(t.stopped)}, {Floats: slices.Clone(t.moving), Nulls: slices.Clone(t.neverMoved)}, {Floats: slices.Clone(t.tracked)},
-	}).Columns...)
+	return columnar.Column{Floats: values, Nulls: nulls}
 }
 
 func cityColumn(cities []string, codes []uint32) columnar.Column {

@@ -3,6 +3,7 @@ package geo
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
@@ -13,13 +14,19 @@ import (
 
 // A Tally counts what the cleaning rules found. It is made from the data, so it stays exact when bundles are retried.
 type Tally struct {
-	IDs                            int64
-	Kept, Filled                   int64
-	Duplicates, Spikes, NoPosition int64 // rejected
-	FarDuplicates                  int64 // of the duplicates, those more than 100 m from the fix that stays
-	Steps, Teleports               int64 // the steps include the teleports
-	WholeKm, Micrometres           int64 // the distance, in two parts so that it cannot overflow
-	Stops, Trips, HotSpots         int64 // rows of the tables that were asked for
+	IDs                                    int64
+	Kept, Filled                           int64
+	Duplicates, Spikes, Frozen, NoPosition int64 // rejected
+	FarDuplicates                          int64 // of the duplicates, those more than 100 m from the fix that stays
+	Steps, Teleports                       int64 // the steps include the teleports
+	Stops, Trips, HotSpots                 int64 // rows of the tables that were asked for
+
+	Distance              // that counts
+	Gaps, Sparse Distance // the parts of it in gaps, and in other steps of over a minute
+	Drift        Distance // that was left out
+
+	// Intervals counts the steps by duration, for UsualInterval.
+	Intervals [240]int64
 
 	FirstID string // in byte order
 	// The first spike or teleport and the first far duplicate, by id and time.
@@ -33,26 +40,65 @@ type Example struct {
 	Km, Seconds float64
 }
 
-// Km returns the length of all steps but teleports.
-func (t *Tally) Km() float64 { return float64(t.WholeKm) + float64(t.Micrometres)/1e9 }
+// A Distance is in two parts, so that it cannot overflow.
+type Distance struct{ WholeKm, Micrometres int64 }
+
+// Km returns the distance.
+func (d Distance) Km() float64 { return float64(d.WholeKm) + float64(d.Micrometres)/1e9 }
+
+// add keeps the second part from 0 up to a kilometre, so that equal distances have the same bits.
+func (d *Distance) add(micrometres int64) {
+	rest := d.Micrometres + micrometres%1e9 + 1e9
+	d.WholeKm += micrometres/1e9 + rest/1e9 - 1
+	d.Micrometres = rest % 1e9
+}
+
+func (d *Distance) addAll(o Distance) {
+	d.WholeKm += o.WholeKm
+	d.add(o.Micrometres)
+}
+
+// Intervals are counted by the second up to this many, and then by the minute.
+const countedSeconds = 120
+
+func (t *Tally) countIntervals(times []int64) {
+	for i := 1; i < len(times); i++ {
+		bin := uint64(times[i]-times[i-1]+0.5e6) / 1e6
+		if bin > countedSeconds {
+			bin = min(countedSeconds+(bin-countedSeconds+30)/60, uint64(len(t.Intervals)-1))
+		}
+		t.Intervals[bin]++
+	}
+}
+
+// UsualInterval returns the median time between kept fixes: to the second up to two minutes, to the minute up to two hours,
+// and otherwise just over two hours.
+func (t *Tally) UsualInterval() time.Duration {
+	bin := 0
+	for below := t.Intervals[0]; 2*below < t.Steps; below += t.Intervals[bin] {
+		bin++
+	}
+	return time.Duration(min(bin, countedSeconds))*time.Second + time.Duration(max(bin-countedSeconds, 0))*time.Minute
+}
 
 // Add adds o to t.
 func (t *Tally) Add(o *Tally) {
 	t.IDs, t.Kept, t.Filled = t.IDs+o.IDs, t.Kept+o.Kept, t.Filled+o.Filled
 	t.Duplicates, t.Spikes, t.NoPosition = t.Duplicates+o.Duplicates, t.Spikes+o.Spikes, t.NoPosition+o.NoPosition
 	t.FarDuplicates, t.Steps, t.Teleports = t.FarDuplicates+o.FarDuplicates, t.Steps+o.Steps, t.Teleports+o.Teleports
-	t.WholeKm, t.Stops, t.Trips, t.HotSpots = t.WholeKm+o.WholeKm, t.Stops+o.Stops, t.Trips+o.Trips, t.HotSpots+o.HotSpots
-	t.addDistance(o.Micrometres)
+	t.Frozen, t.Stops, t.Trips, t.HotSpots = t.Frozen+o.Frozen, t.Stops+o.Stops, t.Trips+o.Trips, t.HotSpots+o.HotSpots
+	t.Distance.addAll(o.Distance)
+	t.Gaps.addAll(o.Gaps)
+	t.Sparse.addAll(o.Sparse)
+	t.Drift.addAll(o.Drift)
+	for bin, steps := range o.Intervals {
+		t.Intervals[bin] += steps
+	}
 	if t.FirstID == "" || o.FirstID != "" && o.FirstID < t.FirstID {
 		t.FirstID = o.FirstID
 	}
 	t.TooFast.keepFirst(o.TooFast)
 	t.FarDuplicate.keepFirst(o.FarDuplicate)
-}
-
-func (t *Tally) addDistance(micrometres int64) {
-	rest := t.Micrometres + micrometres%1e9
-	t.WholeKm, t.Micrometres = t.WholeKm+micrometres/1e9+rest/1e9, rest%1e9
 }
 
 func (e *Example) keepFirst(o Example) {
@@ -78,22 +124,24 @@ func (t *Tally) count(of lag.Track[Point], c *track.Cleaner, sums []track.CitySu
 	t.Kept += int64(c.Kept.Hi - c.Kept.Lo)
 	t.Filled += int64(len(c.Filled))
 	t.Steps += int64(max(c.Kept.Hi-max(c.Kept.Lo, 1), 0))
-	teleports := t.Teleports
+	t.countIntervals(c.Times[max(c.Kept.Lo-1, 0):c.Kept.Hi])
 	for i := range sums {
-		t.Teleports += sums[i].Teleports
-		t.addDistance(sums[i].Total().Micrometres)
+		t.Distance.add(sums[i].Total().Micrometres)
+		t.Gaps.add(sums[i].Gaps.Micrometres)
+		t.Sparse.add(sums[i].Sparse)
+		t.Drift.add(sums[i].Drift)
 	}
-	for i := max(c.Kept.Lo, 1); t.Teleports > teleports; i++ {
-		if c.TooFast(c.Step(i)) {
-			t.TooFast.offer(of.Key, c.Times[i], c.Step(i))
-			break
-		}
+	for _, i := range c.Teleports() {
+		t.Teleports++
+		t.TooFast.offer(of.Key, c.Times[i], c.Step(i))
 	}
 	for _, d := range c.Dropped {
 		switch d.Reason {
 		case track.Spike:
 			t.Spikes++
 			t.TooFast.offer(of.Key, of.Rows[d.Row].Time, d.Step)
+		case track.Frozen:
+			t.Frozen++
 		case track.NoPosition:
 			t.NoPosition++
 		default:
@@ -119,5 +167,6 @@ func (t *Tally) report(ctx context.Context) {
 	teleportCount.Inc(ctx, t.Teleports)
 	reject.Count(ctx, track.DuplicateTime, t.Duplicates)
 	reject.Count(ctx, track.Spike, t.Spikes)
+	reject.Count(ctx, track.Frozen, t.Frozen)
 	reject.Count(ctx, track.NoPosition, t.NoPosition)
 }

@@ -168,18 +168,41 @@ type Outputs struct {
 
 // Cluster redistributes batches, fits a model to them unless it is given one, and assigns them.
 func Cluster(s beam.Scope, batches beam.PCollection, saved *Model, p Params) (out Outputs) {
-	const t = check.Transform("kmeans.Cluster")
-	s = p.enter(t, s, batches)
-	t.Global(batches)
-	batches = redistribute.Arbitrarily(s, batches)
-	if saved != nil {
-		out.Model = beam.Create(s, saved)
-		out.Assigned, out.Usage = assign(s.Scope("Assign"), batches, out.Model, p)
-		return out
+	if saved == nil {
+		return ClusterWith(s, batches, p, Steering{})
 	}
+	s, batches = p.enterCluster(s, batches)
+	out.Model = beam.Create(s, saved)
+	out.Assigned, out.Usage = assign(s.Scope("Assign"), batches, out.Model, p)
+	return out
+}
+
+// Steering lets a caller of ClusterWith have a say in the fit.
+type Steering struct {
+	// SkipInFit, if set, takes the place of Params.Skip during the fit. The further rows that it marks still get a cluster.
+	SkipInFit string
+	// Revise, if set, turns a PCollection of the fitted *Model into one of the model by which rows are assigned.
+	Revise func(s beam.Scope, fitted beam.PCollection) beam.PCollection
+}
+
+// ClusterWith is Cluster without a saved model, and with a say in the fit.
+func ClusterWith(s beam.Scope, batches beam.PCollection, p Params, steering Steering) (out Outputs) {
+	s, batches = p.enterCluster(s, batches)
+	ofFit := p
+	ofFit.Skip = cmp.Or(steering.SkipInFit, p.Skip)
 	var fitting, assigning beam.PCollection
-	out.Model, fitting = fit(s.Scope("Fit"), batches, p)
+	out.Model, fitting = fit(s.Scope("Fit"), batches, ofFit)
+	if steering.Revise != nil {
+		out.Model = steering.Revise(s.Scope("Revise"), out.Model)
+	}
 	out.Assigned, assigning = assign(s.Scope("Assign"), batches, out.Model, p)
 	out.Usage = beam.Flatten(s, fitting, assigning)
 	return out
+}
+
+func (p Params) enterCluster(s beam.Scope, batches beam.PCollection) (beam.Scope, beam.PCollection) {
+	const t = check.Transform("kmeans.Cluster")
+	s = p.enter(t, s, batches)
+	t.Global(batches)
+	return s, redistribute.Arbitrarily(s, batches)
 }

@@ -18,6 +18,7 @@ func main() {
 	plausible()
 	clocks()
 	usualSteps()
+	smoothSteps()
 	rangeOf()
 	bits()
 	screen("AVX2", ymm)

@@ -169,3 +169,52 @@ func usualSteps() {
 		unless(fast)
 	})
 }
+
+// smoothSteps has two times and one length before those of its first step, and one of each after its last. It stops at a
+// duration of 2^52 or more, which its way of converting cannot take.
+func smoothSteps() {
+	TEXT("smoothStepsAVX2", NOSPLIT, "func(times *int64, lengths []int64, limits *float64) int")
+	Pragma("noescape")
+	times, lengths, limits := param("times"), base("lengths"), param("limits")
+	limit := func(n int) reg.VecVirtual {
+		v := YMM()
+		VBROADCASTSD(Mem{Base: limits, Disp: 8 * n}, v)
+		return v
+	}
+	speed, surge, gain, slack := limit(0), limit(1), limit(2), limit(3)
+	rounder, high := repeatFloat(1<<52, YMM()), repeat(0xfff<<52, YMM())
+	shortcut(length("lengths"), func(i reg.Register, unless func(reg.VecVirtual)) {
+		unusual := YMM()
+		VPXOR(unusual, unusual, unusual)
+		var took, went [3]reg.VecVirtual // the step before, the step itself, and the one after
+		for n := range took {
+			took[n], went[n] = YMM(), YMM()
+			VMOVDQU(Mem{Base: times, Index: i, Scale: 8, Disp: 8 * (n + 1)}, took[n])
+			VPSUBQ(Mem{Base: times, Index: i, Scale: 8, Disp: 8 * n}, took[n], took[n])
+			VPOR(took[n], unusual, unusual)
+			VPOR(rounder, took[n], took[n])
+			VSUBPD(rounder, took[n], took[n])
+			VPOR(Mem{Base: lengths, Index: i, Scale: 8, Disp: 8 * n}, rounder, went[n])
+			VSUBPD(rounder, went[n], went[n])
+		}
+		VPAND(high, unusual, unusual)
+		exceeds := func(a, b reg.VecVirtual) {
+			VCMPPD(U8(notLessOrEqual), b, a, b)
+			VPOR(b, unusual, unusual)
+		}
+		work, excess := YMM(), YMM()
+		VMULPD(speed, took[1], work)
+		exceeds(went[1], work)
+		VMULPD(surge, took[1], excess)
+		VMINPD(gain, excess, excess)
+		VMULPD(took[1], excess, excess)
+		VADDPD(slack, excess, excess)
+		VSUBPD(excess, went[1], excess)
+		for _, n := range []int{0, 2} {
+			VMULPD(excess, took[n], took[n])
+			VMULPD(took[1], went[n], went[n])
+			exceeds(took[n], went[n])
+		}
+		unless(unusual)
+	})
+}

@@ -2,6 +2,7 @@
 package report
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"math"
@@ -56,7 +57,7 @@ func (t *Totals) MovingSpeed() float64 {
 // Mean returns one of the sums for each row.
 func (t *Totals) Mean(sum int64) float64 { return float64(sum) / float64(max(t.Rows, 1)) }
 
-// A Matrix is a batch of the matrix with the columns of geo.MovementSchema.
+// A Matrix is a batch of the matrix with the column tracked_seconds.
 type Matrix struct {
 	km, stopped, tracked []float64
 	fixes, stuck         []int64
@@ -69,6 +70,14 @@ func MatrixOf(b *columnar.Batch) Matrix {
 		b.Column("total_km").Floats, b.Column("stopped_seconds").Floats, b.Column("tracked_seconds").Floats,
 		b.Column("total_records").Ints, b.Column("stuck_count").Ints, b.Column("average_speed"), b.Column("moving_speed"),
 	}
+}
+
+// Travels reports whether a row covers more than so many metres under way or, if it has only gaps and stops, in all.
+func (m *Matrix) Travels(row int, metres float64) bool {
+	if m.moving.IsNull(row) {
+		return !m.speed.IsNull(row) && m.km[row]*1000 > metres
+	}
+	return m.moving.Floats[row]*(m.tracked[row]-m.stopped[row]) > metres*3.6
 }
 
 // AddTo adds a row to some totals.
@@ -198,7 +207,7 @@ func (d *Digest) SeeMatrix(b *columnar.Batch, congested string) {
 				byCode[code] = city
 			}
 		}
-		if m.AddTo(&city.Totals, i); string(textAt(labels, i)) == congested {
+		if m.AddTo(&city.Totals, i); bytes.HasPrefix(textAt(labels, i), []byte(congested)) {
 			city.Congested++
 		}
 		hashes[i] = xxh3.Hash(ids.Bytes(i)) ^ city.hash

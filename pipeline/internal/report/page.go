@@ -18,7 +18,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/trackbeam/trackbeam/internal/text"
-	"github.com/trackbeam/trackbeam/transforms/geo"
 )
 
 //go:embed page.html page.css page.js libraries/*.js libraries/*.css libraries/*.LICENSE
@@ -41,7 +40,7 @@ type page struct {
 	*Digest
 	Cities, CellMetres int
 	MostCities         int
-	Jams               int
+	Jams, JudgedCells  int
 	Data               template.JS
 }
 
@@ -62,8 +61,11 @@ type cityRow struct {
 	Km, Moving, Stopped    float64
 }
 
-// A jam is a cell in which vehicles move at under half of their speed over all cells.
-type jam struct{ Lat, Lon, Speed, Stuck, LostMinutes float64 }
+// A jam is a geo.Jam as the page shows it.
+type jam struct {
+	Lat, Lon, Speed, FreeSpeed, LostMinutes float64
+	Hour                                    int64
+}
 
 var parsed = sync.OnceValues(func() (*template.Template, error) {
 	return template.New("page.html").Funcs(functions).ParseFS(assets, "page.html")
@@ -96,7 +98,7 @@ func Render(run Run, d *Digest) ([]byte, error) {
 }
 
 func (p *page) addMap(shown *data) {
-	const leastSteps, mostJams, metresPerDegree = 10, 10, 111_195
+	const leastSteps, metresPerDegree = 10, 111_195
 	cells := p.Sketch.Cells()
 	whole := func(x float64) int64 { return int64(math.Round(x)) } // which encodes in half the time
 	shown.Cells = slices.Grow(shown.Cells, len(cells))
@@ -107,19 +109,7 @@ func (p *page) addMap(shown *data) {
 		shown.CellSize = [2]float64{c.North - c.South, c.East - c.West}
 	}
 	shown.Speed, p.CellMetres = km/max(seconds, 1e-9), int(math.Round(shown.CellSize[0]*metresPerDegree/10)*10)
-	lost := func(c geo.HotSpot) float64 {
-		return c.Seconds * (1 - c.MeanSpeed/shown.Speed) * float64(p.SketchOneIn) / 60
-	}
-	cells = slices.DeleteFunc(cells, func(c geo.HotSpot) bool { return c.Steps < leastSteps || 2*c.MeanSpeed >= shown.Speed })
-	slices.SortStableFunc(cells, func(a, b geo.HotSpot) int { return cmp.Compare(lost(b), lost(a)) })
-	for _, c := range cells[:min(len(cells), mostJams)] {
-		shown.Jams = append(shown.Jams, jam{(c.South + c.North) / 2, (c.West + c.East) / 2, c.MeanSpeed, c.StuckShare, lost(c)})
-	}
-	if p.Jams = len(cells); p.Jams > 0 {
-		worst := shown.Jams[0]
-		p.Findings = append(p.Findings, fmt.Sprintf("Most time is lost near %.4f, %.4f, where vehicles that are not parked make %.1f km/h, against %.1f km/h overall.",
-			worst.Lat, worst.Lon, worst.Speed, shown.Speed))
-	}
+	p.addJams(shown)
 	slowest, hours := -1, 0
 	for hour := range p.Sketch.Hours {
 		if t := &p.Sketch.Hours[hour]; t.Steps >= leastSteps {
@@ -133,6 +123,20 @@ func (p *page) addMap(shown *data) {
 	}
 }
 
+func (p *page) addJams(shown *data) {
+	const mostJams = 10
+	jams, judged := p.Sketch.Jams()
+	p.Jams, p.JudgedCells = len(jams), judged
+	for _, j := range jams[:min(len(jams), mostJams)] {
+		shown.Jams = append(shown.Jams, jam{(j.South + j.North) / 2, (j.West + j.East) / 2, j.MeanSpeed, j.FreeSpeed, j.LostSeconds * float64(p.SketchOneIn) / 60, j.Hour})
+	}
+	if len(jams) > 0 {
+		worst := shown.Jams[0]
+		p.Findings = append(p.Findings, fmt.Sprintf("Most time is lost near %.4f, %.4f. From %02d:00 vehicles make %.1f km/h there, against %.1f km/h at better hours.",
+			worst.Lat, worst.Lon, worst.Hour, worst.Speed, worst.FreeSpeed))
+	}
+}
+
 func asset(name string) string {
 	contents, _ := assets.ReadFile(name) // the names are the template's, which a test runs
 	return string(contents)
@@ -141,7 +145,9 @@ func asset(name string) string {
 var reasons = map[string]string{
 	"unreadable": "a cell is absent or does not parse", "missing_id": "no id", "missing_time": "no time",
 	"out_of_range": "beyond ±90 or ±180 degrees", "null_island": "at exactly 0, 0", "duplicate_time": "another fix of the id has the same time",
-	"spike": "a jump away and back, too fast to be real", "no_position": "blank, with no step to place it on",
+	"spike": "a jump away from the track, too sudden to be real", "frozen": "a repeated position, while the vehicle went on",
+	"marked_invalid": "the file says that the fix is not valid", "inaccurate": "the file gives it a poor accuracy or HDOP",
+	"no_position": "blank, with no step to place it on",
 }
 
 var functions = template.FuncMap{

@@ -60,18 +60,18 @@ function drawClusters() {
     const colour = { "Risk: Congested": "#d1442f", "Good: Efficient": "#23915a" }[row.dataset.label] ?? others[next++ % others.length];
     colours[row.dataset.cluster] = row.querySelector("i").style.background = colour;
   }
-  const rows = data.Sample.filter(row => row.Speed !== null), colourOf = row => colours[row.Cluster] ?? "#9aa5b1";
+  const rows = data.Sample.filter(row => row.Moving !== null), colourOf = row => colours[row.Cluster] ?? "#9aa5b1";
   new Chart(byId("scatter"), {
     type: "scatter",
     data: { datasets: [{
-      data: rows.map(row => ({ x: row.Km, y: row.Speed })), pointRadius: rows.length > 600 ? 2.2 : 4, clip: 6,
-      pointBorderColor: rows.map(colourOf), pointBackgroundColor: rows.map(row => row.Stopped > 0.5 ? "#ffffff00" : colourOf(row) + "b0"),
+      data: rows.map(row => ({ x: row.Km, y: row.Moving })), pointRadius: rows.length > 600 ? 2.2 : 4, clip: 6,
+      pointBorderColor: rows.map(colourOf), pointBackgroundColor: rows.map(row => colourOf(row) + "b0"),
     }] },
     options: {
-      scales: { x: { min: 0, title: { display: true, text: "distance, km" } }, y: { min: 0, title: { display: true, text: "average speed with stops, km/h" } } },
+      scales: { x: { min: 0, title: { display: true, text: "distance, km" } }, y: { min: 0, title: { display: true, text: "speed under way, km/h" } } },
       plugins: { tooltip: { displayColors: false, filter: (_, i) => i < 3, callbacks: { label: ({ dataIndex }) => {
         const row = rows[dataIndex];
-        return `${row.ID}: ${tenths(row.Km)} km at ${tenths(row.Speed)} km/h, parked ${percent(row.Stopped)}`;
+        return `${row.ID}: ${tenths(row.Km)} km at ${tenths(row.Moving)} km/h, parked ${percent(row.Stopped)}`;
       } } } },
     },
   });
@@ -116,7 +116,7 @@ function drawMap() {
   const cells = L.featureGroup(data.Cells.map(cell => {
     const [south, west, kmh, steps] = cell, color = colours[limits.filter(limit => kmh >= limit).length], opacity = steps < 3 ? 0.45 : 0.9;
     return L.rectangle([[south, west], [south + height, west + width]], { cell, color, opacity, fillOpacity: opacity, weight: 1, smoothFactor: 0 });
-  })).bindPopup(({ options: { cell } }) => `${tenths(cell[2])} km/h over ${whole(cell[3])} steps, ${percent(cell[4])} of them stuck`).addTo(map);
+  })).bindPopup(({ options: { cell } }) => `${tenths(cell[2])} km/h over ${whole(cell[3])} steps, ${percent(cell[4])} of them in halts`).addTo(map);
   const keepVisible = () => cells.setStyle({ weight: Math.max(1, Math.min(3.5, 3000 / data.Cells.length + 1) - width * 2 ** map.getZoom() * 256 / 360) });
   map.on("zoomend", keepVisible);
   keepVisible();
@@ -126,7 +126,7 @@ function drawMap() {
     L.marker([jam.Lat, jam.Lon], { zIndexOffset: -100 * jam.Rank, interactive: false, icon: L.divIcon({ className: "pin", html: String(jam.Rank), iconSize: [22, 22], iconAnchor: [-1, 23] }) }).addTo(map);
   }
   if (jams.length) {
-    table(byId("jams"), [["#", "Rank", whole], ["Place", "Place"], ["km/h", "Speed", tenths], ["Stuck", "Stuck", percent], ["Minutes lost", "LostMinutes", whole]], jams, {
+    table(byId("jams"), [["#", "Rank", whole], ["Place", "Place"], ["Hour", "Hour", whole], ["km/h", "Speed", tenths], ["At best", "FreeSpeed", tenths], ["Minutes lost", "LostMinutes", whole]], jams, {
       onClick: jam => { show(L.latLng(jam.Lat, jam.Lon).toBounds(20 * 111e3 * height)); byId("map").scrollIntoView({ block: "center" }); },
     });
   }
@@ -149,10 +149,9 @@ function drawTables() {
     ["km/h without stops", "Moving", tenths], ["Time parked", "Stopped", percent], ["Fixes", "Fixes", whole],
   ], data.Cities, { searched: data.Cities.length > 1 && data.Cities });
   const all = [...data.Worst, ...data.Best, ...data.Sample], known = new Map(all.map(row => [JSON.stringify(row), row]));
-  for (const row of all) row.Verdict = row.Label + (row.Stopped > 0.5 && row.Cluster >= 0 ? " (mostly parked)" : "");
   const showList = table(byId("vehicles"), [
-    ["Vehicle", "ID"], ["City", "City"], ["Label", "Verdict"], ["Score", "Score", whole], ["km", "Km", tenths],
-    ["km/h with stops", "Speed", tenths], ["km/h without", "Moving", tenths], ["Time parked", "Stopped", percent], ["Stuck steps", "Stuck", whole],
+    ["Vehicle", "ID"], ["City", "City"], ["Label", "Label"], ["Score", "Score", whole], ["km", "Km", tenths],
+    ["km/h with stops", "Speed", tenths], ["km/h without", "Moving", tenths], ["Time parked", "Stopped", percent], ["Halts", "Stuck", whole],
   ], data.Worst, { searched: [...known.values()] });
   for (const button of byId("lists").children) button.onclick = () => { press(button); showList(data[button.dataset.list]); };
 }

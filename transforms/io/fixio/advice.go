@@ -28,6 +28,8 @@ func (c *collector) advise(row *reject.Row, i int, from origin, broken bool) str
 		return "its cells do not line up with the header; check the file's delimiters and quotes"
 	case c.garbled([]byte(row.ID)) || c.garbled([]byte(row.City)):
 		return wrongEncoding
+	case row.Reason == track.Inaccurate:
+		return "if the file has its accuracy or HDOP in another unit, raise --max-accuracy or --max-hdop, or give --accuracy-column or --hdop-column as none"
 	case row.Reason == track.MissingID:
 		return "check that the id is in " + column(idRole)
 	case row.Time == parse.NoTime && l.contradicts(c.timeText(from, i)):

@@ -19,6 +19,7 @@ type Census struct {
 	Skipped   map[string]string      // why each file was left out, by path
 	RoundedID string                 // an id such as 3.56938E+14, if there is one
 	Unread    int64                  // chunks of the input; 0 unless the runner has dropped work
+	Offsets   bool                   // some fix's time was written with an offset from UTC
 }
 
 // A FileCensus counts the rows of one file.
@@ -52,6 +53,7 @@ func (f *Finding) add(o Finding) {
 // Add adds o to c.
 func (c *Census) Add(o *Census) {
 	c.Unread, c.RoundedID = c.Unread+o.Unread, max(c.RoundedID, o.RoundedID)
+	c.Offsets = c.Offsets || o.Offsets
 	for path, file := range o.Files {
 		sum := c.file(path)
 		sum.Rows += file.Rows
@@ -99,9 +101,12 @@ func (c *Census) Check(maxBad float64) error {
 				commonest = reason.String()
 			}
 		}
+		inaccurate := file.Rejected[track.Inaccurate.String()]
 		switch first, garbled, east := file.Rejected[commonest], file.Garbled, file.Eastward; {
 		case TooMany(bad, file.Rows, maxBad):
 			return fmt.Errorf("%s: %d of %d rows are bad, mostly %s, such as %q: %s", path, bad, file.Rows, commonest, first.Text, first.Advice)
+		case maxBad < 1 && 2*inaccurate.Rows > file.Rows:
+			return fmt.Errorf("%s: %d of %d rows are inaccurate, such as %q: %s", path, inaccurate.Rows, file.Rows, inaccurate.Text, inaccurate.Advice)
 		case maxBad < 1 && garbled.Rows > max(1, file.Rows/100_000):
 			return fmt.Errorf("%s: %d rows would be lost, such as %q: %s", path, garbled.Rows, garbled.Text, garbled.Advice)
 		case maxBad < 1 && east.Rows > 20 && 4*east.Rows > file.Rejected[track.OutOfRange.String()].Rows:
@@ -136,7 +141,7 @@ var rowCount = beam.NewCounter("trackbeam.fixio", "rows")
 func (c *Census) report(ctx context.Context) {
 	for _, file := range c.Files {
 		rowCount.Inc(ctx, file.Rows)
-		for reason := track.Unreadable; reason <= track.NullIsland; reason++ {
+		for reason := track.Unreadable; reason <= track.LastOfRow; reason++ {
 			reject.Count(ctx, reason, file.Rejected[reason.String()].Rows)
 		}
 	}

@@ -64,10 +64,14 @@ type collector struct {
 }
 
 type spelling struct {
+	folded     string
 	tag        uint32
 	unreadable bool
 	rows       int64
 	zone       *parse.Zone // nil if there is none for the city
+
+	note     track.Note // the last that one of its rows had
+	notedTag uint32
 }
 
 func (c *collector) start(ctx context.Context, known *places, yield func(harvest)) {
@@ -157,20 +161,50 @@ func (c *collector) pass(lo int) (n int, reason track.Reason) {
 	for n < len(rows) && reason == track.None {
 		at, end := lo+n, lo+len(rows)
 		plausible := simd.Plausible(c.times[at:end], c.lats[at:], c.lons[at:], parse.NoTime, scratch.As[simd.Fix](rows[n:]))
-		n += c.tag(rows[n:n+plausible], at)
+		n += c.tag(rows[n:n+c.undoubted(at, plausible)], at)
 		for end := min(n+untilNextTry, len(rows)); n < end; n++ {
 			at := lo + n
 			city, point := &c.spelt[c.cities[at]], geo.Point{Lat: c.lats[at] + 0, Lon: c.lons[at] + 0} // adding 0 makes -0 into 0
-			if reason = track.Fault(c.unreadable[at], city.unreadable, c.idFaults[c.ids[at]], c.times[at], point); reason != track.None {
+			if reason = track.Fault(c.unreadable[at] || city.unreadable, c.idFaults[c.ids[at]], c.times[at], point, c.doubts[at]); reason != track.None {
 				break
 			}
 			city.rows++
 			rows[n].Time, rows[n].Tag, rows[n].Value = c.times[at], city.tag, point
 		}
 	}
+	if len(c.offsets)+len(c.segments) > 0 {
+		c.addNotes(rows[:n], lo)
+	}
 	copy(keys, c.ids[lo:][:n])
 	c.builder.Keep(n)
 	return n, reason
+}
+
+// undoubted returns how many of some rows come before the first that a quality column speaks against.
+func (c *collector) undoubted(at, rows int) int {
+	if len(c.file.Layout.Quality) == 0 {
+		return rows
+	}
+	n := 0
+	for n < rows && c.doubts[at+n] == track.None {
+		n++
+	}
+	return n
+}
+
+// addNotes puts the rows' notes in their tags.
+func (c *collector) addNotes(rows []track.Row, at int) {
+	for i := range rows {
+		city, note := &c.spelt[c.cities[at+i]], c.noteOf(at+i)
+		if note == (track.Note{}) {
+			continue
+		}
+		if note != city.note {
+			city.note, city.notedTag = note, c.builder.Tag(note.Tag(city.folded))
+			c.census.Offsets = c.census.Offsets || note.Offset != 0
+		}
+		rows[i].Tag = city.notedTag
+	}
 }
 
 // tag gives rows their cities until one has a fault in its text, and returns how many had none.
@@ -213,7 +247,7 @@ func (c *collector) learnTexts() {
 		name, s := c.cityTexts.At(code), spelling{unreadable: true}
 		if !c.garbled(name) {
 			city := track.FoldCity(c.places.name(string(name)))
-			s = spelling{tag: c.builder.Tag(city)}
+			s = spelling{folded: city, tag: c.builder.Tag(city)}
 			if location := cmp.Or(c.places.zones[city], c.places.otherZone); location != nil {
 				s.zone = parse.NewZone(location)
 			}

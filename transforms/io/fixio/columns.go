@@ -1,6 +1,7 @@
 package fixio
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"path/filepath"
@@ -16,7 +17,7 @@ import (
 	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 )
 
-// None says not to use an id or a city column, when given as its name.
+// None says not to use a column that a fix can do without, when given as its name.
 const None = "none"
 
 // Columns name the columns that a fix is made from.
@@ -27,6 +28,12 @@ type Columns struct {
 	Lat  string `json:"lat"`
 	Lon  string `json:"lon"`
 	City string `json:"city,omitempty"`
+
+	// These say how good a fix is. Each may be None. Inspect joins the names with commas where it finds several of a kind.
+	Accuracy string `json:"accuracy,omitempty"` // metres
+	HDOP     string `json:"hdop,omitempty"`
+	Valid    string `json:"valid,omitempty"`   // false marks a bad fix
+	Outlier  string `json:"outlier,omitempty"` // true marks one
 }
 
 // A role is what a column is used for.
@@ -41,11 +48,12 @@ const (
 	northRole // the hemisphere of the latitude
 	eastRole
 	cityRole
-	roles
+	segmentRole // of a GPX track
+	roles       // their number; from here on, each stands for a kind of quality column
 )
 
 func (c *Columns) of(r role) *string {
-	return [roles]*string{&c.ID, &c.Date, &c.Time, &c.Lat, &c.Lon, new(string), new(string), &c.City}[r]
+	return [roles]*string{&c.ID, &c.Date, &c.Time, &c.Lat, &c.Lon, new(string), new(string), &c.City, new(string)}[r]
 }
 
 func (r role) String() string {
@@ -71,7 +79,8 @@ var usualNames = [roles][]string{
 	},
 	timeRole: {
 		`timestamp datetime basedatetime timestamputc datetimeutc timeutc utctime gpstime gpstimestamp fixtime eventtime positiontime
-		 recordedat recordedattime devicetime timestampms unixtime epoch ts`,
+		 recordedat recordedattime timestampms unixtime epoch ts`,
+		`devicetime`, // of the report, which may be later than its fix
 		`time t zeit heure hora 時間 时间`,
 		`date createdat`,
 	},
@@ -228,7 +237,10 @@ func (f *File) choose(p *Params) error {
 	if f.Format == JSONL && given.City == "" && f.Columns.City == "" { // the first lines need not have every key
 		places[cityRole] = f.AddKey("city")
 	}
-	return f.chooseCoordinates(p.Coordinates, geometry, crs)
+	if f.Format == GPX {
+		places[segmentRole] = files.GPXSegment
+	}
+	return cmp.Or(f.chooseQuality(p, header), f.chooseCoordinates(p.Coordinates, geometry, crs))
 }
 
 var (
@@ -292,25 +304,33 @@ func withPartitions(header []string, path string) (all, values []string) {
 }
 
 func (f *File) take(r role, header []string, width int, name string) error {
-	found := matching(header, func(_ int, h string) bool { return h == name })
-	if len(found) == 0 && (!r.optional() || name != None) {
-		found = matching(header, func(_ int, h string) bool { return squash(h) != "" && squash(h) == squash(name) })
-		if n := numberOf(name); len(found) == 0 && n > 0 && n <= width {
-			found = []int{n - 1}
-		} else if len(found) == 0 {
-			return fmt.Errorf("has no column %q (%s); its columns are %s", name, r.flag(), quoted(header, nil))
-		}
+	found := placesNamed(header, width, name)
+	if r.optional() && name == None && !slices.Contains(header, None) {
+		return nil
 	}
 	switch {
+	case len(found) == 0:
+		return fmt.Errorf("has no column %q (%s); its columns are %s", name, r.flag(), quoted(header, nil))
 	case len(found) > 1:
 		return fmt.Errorf("has %d columns named %q (%s); rename all but one", len(found), name, r.flag())
-	case len(found) == 1:
-		if other := role(slices.Index(f.Layout.Places[:], found[0])); other >= 0 && (other != idRole || r != cityRole) {
-			return fmt.Errorf("%s and %s both name the column %q", other.flag(), r.flag(), name)
-		}
-		f.Layout.Places[r] = found[0]
 	}
+	if other := role(slices.Index(f.Layout.Places[:], found[0])); other >= 0 && (other != idRole || r != cityRole) {
+		return fmt.Errorf("%s and %s both name the column %q", other.flag(), r.flag(), name)
+	}
+	f.Layout.Places[r] = found[0]
 	return nil
+}
+
+// placesNamed returns the columns that have a name exactly, or else loosely, or else as their number up to width.
+func placesNamed(header []string, width int, name string) []int {
+	found := matching(header, func(_ int, h string) bool { return h == name })
+	if len(found) == 0 {
+		found = matching(header, func(_ int, h string) bool { return squash(h) != "" && squash(h) == squash(name) })
+	}
+	if n := numberOf(name); len(found) == 0 && n > 0 && n <= width {
+		return []int{n - 1}
+	}
+	return found
 }
 
 func (f *File) recognise(r role, header []string, width int) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/trackbeam/trackbeam/internal/parse"
 	"github.com/trackbeam/trackbeam/internal/scratch"
 	"github.com/trackbeam/trackbeam/internal/text"
+	"github.com/trackbeam/trackbeam/internal/track"
 )
 
 // decoded is a batch of rows as each format delivers it.
@@ -21,6 +22,9 @@ type decoded struct {
 	times             []int64
 	lats, lons        []float64
 	local, unreadable []bool
+	doubts            []track.Reason // what the quality columns say
+	offsets           []int32        // these two are empty if there are only zeros
+	segments          []uint8
 
 	timeReader                   parse.TimeReader
 	dateCells, timeCells, joined text.Cells // the second has no spans if the times did not come as text
@@ -31,6 +35,7 @@ func (d *decoded) begin(n int) {
 	d.ids, d.cities, d.times, d.local = scratch.Resize(d.ids, n), scratch.Resize(d.cities, n), scratch.Resize(d.times, n), scratch.Resize(d.local, n)
 	d.lats, d.lons, d.unreadable, d.timeCells = scratch.Resize(d.lats, n), scratch.Resize(d.lons, n), scratch.Resize(d.unreadable, n), text.Cells{}
 	clear(d.unreadable)
+	d.doubts, d.offsets, d.segments = scratch.Zeros(d.doubts, n), nil, d.segments[:0]
 	if d.file.Layout.Places[idRole] < 0 {
 		scratch.Fill(d.ids, d.idTexts.Code([]byte(d.file.ID)))
 	}
@@ -53,15 +58,34 @@ func (d *decoded) parseCells(r role, cells text.Cells) {
 			d.timeCells = d.join(d.dateCells, cells)
 		}
 		d.timeReader.Read(d.file.Layout.Time, d.timeCells, d.times, d.local, d.unreadable)
+		d.offsets = d.timeReader.East
 	case latRole:
 		parse.NorthSouth.Degrees(cells, d.lats, d.unreadable)
 	case lonRole:
 		parse.EastWest.Degrees(cells, d.lons, d.unreadable)
 	case northRole:
 		takeSides(parse.NorthSouth, cells, d.lats)
-	default:
+	case eastRole:
 		takeSides(parse.EastWest, cells, d.lons)
+	case segmentRole:
+		for row := range cells.Spans {
+			number, _ := parse.Number(cells.At(row))
+			d.segments = append(d.segments, uint8(int64(number)))
+		}
+	default:
+		kind, _ := r.quality()
+		d.parseQuality(kind, cells)
 	}
+}
+
+func (d *decoded) noteOf(row int) (note track.Note) {
+	if len(d.offsets) > 0 {
+		note.Offset = d.offsets[row]
+	}
+	if len(d.segments) > 0 {
+		note.Segment = d.segments[row]
+	}
+	return note
 }
 
 // midnight matches what programs without a type for dates put after one.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/trackbeam/trackbeam/internal/parse"
 	"github.com/trackbeam/trackbeam/internal/store"
+	"github.com/trackbeam/trackbeam/internal/track"
 	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 	"github.com/trackbeam/trackbeam/transforms/lag"
 )
@@ -53,6 +54,8 @@ type layout struct {
 	PadClock      bool        // the clock is hhmmss, perhaps without its leading zeros
 	Coordinates   Coordinates
 	Points        bool // the latitude's column is the longitude's too, in well-known binary
+	Quality       []qualityColumn
+	Limits        track.QualityLimits
 }
 
 // used returns the roles that have a column, and the places of those.
@@ -61,6 +64,9 @@ func (l *layout) used() (used []role, places []int) {
 		if place >= 0 {
 			used, places = append(used, role(i)), append(places, place)
 		}
+	}
+	for _, column := range l.Quality {
+		used, places = append(used, roleOf(column.Kind)), append(places, column.Place)
 	}
 	return used, places
 }

@@ -28,6 +28,9 @@ type Params struct {
 	// in which a zone by itself is for all other rows.
 	Timezone string
 
+	// A fix whose accuracy in metres or HDOP is above these is rejected. 0 means the default, which is 200 and 20.
+	MaxAccuracy, MaxHDOP float64
+
 	Coordinates Coordinates
 	CityAliases map[string][]string // the other names of each city
 
@@ -49,7 +52,8 @@ func (p Params) Validate() error {
 		return fmt.Errorf("ChunkBytes is %d; it must not be negative", p.ChunkBytes)
 	}
 	_, err := p.places()
-	return cmp.Or(files.CheckEncoding(p.Encoding), parse.Style{Format: p.TimeFormat, Order: parse.Order(p.DateOrder)}.Validate(), p.Coordinates.validate(), err)
+	_, ofLimits := track.QualityLimitsOf(p.MaxAccuracy, p.MaxHDOP)
+	return cmp.Or(files.CheckEncoding(p.Encoding), parse.Style{Format: p.TimeFormat, Order: parse.Order(p.DateOrder)}.Validate(), p.Coordinates.validate(), ofLimits, err)
 }
 
 // places are what the parameters say of cities, by their folded names.

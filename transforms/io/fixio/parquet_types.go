@@ -31,6 +31,11 @@ func (l *layout) decoderFor(r role, column *schema.Column) decoder {
 	if column.MaxRepetitionLevel() > 0 {
 		return nil
 	}
+	if _, is := r.quality(); is {
+		if d := qualityDecoder(r, column); d != nil {
+			return d
+		}
+	}
 	physical, logical := column.PhysicalType(), column.LogicalType()
 	_, isDecimal := logical.(schema.DecimalLogicalType)
 	_, isUUID := logical.(schema.UUIDLogicalType)

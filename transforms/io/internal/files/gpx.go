@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 
 	"golang.org/x/text/encoding/htmlindex"
 
@@ -20,6 +21,8 @@ const (
 	gpxLat
 	gpxLon
 	gpxTrack
+	gpxHDOP
+	GPXSegment // counts the file's segments that have points, from 0
 	gpxColumns
 )
 
@@ -27,7 +30,7 @@ func (f *File) inspectGPX(head []byte) error {
 	if !bytes.Contains(head, []byte("<gpx")) && !bytes.Contains(head, []byte(":gpx")) {
 		return errors.New("is XML or HTML, but not GPX")
 	}
-	f.Format, f.header = GPX, []string{gpxTime: "time", gpxLat: "lat", gpxLon: "lon", gpxTrack: "track"}
+	f.Format, f.header = GPX, []string{gpxTime: "time", gpxLat: "lat", gpxLon: "lon", gpxTrack: "track", gpxHDOP: "hdop", GPXSegment: "segment"}
 	_, points, _ := bytes.Cut(head, []byte("<trkpt"))
 	if _, time, found := bytes.Cut(points, []byte("<time>")); found { // which may spare a closer look at the times
 		time, _, _ = bytes.Cut(time, []byte("<"))
@@ -54,7 +57,12 @@ func (f *File) scanGPX(r io.Reader, t *table, places []int) error {
 	var open []string
 	var offset int64
 	var line []byte
+	segments, newSegment := int64(0), true
 	add := func() error {
+		if newSegment {
+			cells[GPXSegment] = strconv.AppendInt(cells[GPXSegment][:0], segments, 10)
+			segments, newSegment = segments+1, false
+		}
 		for i, place := range places {
 			t.addCell(i, cells[place])
 		}
@@ -67,6 +75,7 @@ func (f *File) scanGPX(r io.Reader, t *table, places []int) error {
 		before := decoder.InputOffset() + plain.bytes
 		if afterPoint && plain.next() {
 			cells[gpxTime], cells[gpxLat], cells[gpxLon], offset = append(cells[gpxTime][:0], plain.time...), plain.lat, plain.lon, before+int64(plain.start)
+			cells[gpxHDOP] = append(cells[gpxHDOP][:0], plain.hdop...)
 			if err := add(); err != nil {
 				return err
 			}
@@ -89,14 +98,19 @@ func (f *File) scanGPX(r io.Reader, t *table, places []int) error {
 		case xml.StartElement:
 			if open = append(open, next.Name.Local); within("trk") {
 				cells[gpxTrack] = nil
+			} else if within("trk", "trkseg") {
+				newSegment = true
 			} else if within("trk", "trkseg", "trkpt") {
 				cells[gpxTime], cells[gpxLat], cells[gpxLon], offset = cells[gpxTime][:0], attribute(next, "lat"), attribute(next, "lon"), before
+				cells[gpxHDOP] = cells[gpxHDOP][:0]
 			}
 		case xml.CharData:
 			if within("trk", "name") && len(cells[gpxTrack]) < csvscan.MaxLine {
 				cells[gpxTrack] = append(cells[gpxTrack], next...)
 			} else if within("trk", "trkseg", "trkpt", "time") && len(cells[gpxTime]) < csvscan.MaxLine {
 				cells[gpxTime] = append(cells[gpxTime], next...)
+			} else if within("trk", "trkseg", "trkpt", "hdop") && len(cells[gpxHDOP]) < csvscan.MaxLine {
+				cells[gpxHDOP] = append(cells[gpxHDOP], next...)
 			}
 		case xml.EndElement:
 			if afterPoint = within("trk", "trkseg", "trkpt"); afterPoint {

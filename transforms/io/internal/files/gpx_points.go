@@ -13,8 +13,8 @@ type plainPoints struct {
 	lines int
 
 	// Of the last point. They hold until the next read.
-	start          int // the white space before it
-	time, lat, lon []byte
+	start                int // the white space before it
+	time, hdop, lat, lon []byte
 }
 
 // next takes a point if one comes next. The decoder must just have read the end of an element.
@@ -26,7 +26,7 @@ func (p *plainPoints) next() bool {
 	// Only what has been read already: a failure to read more is the decoder's to report.
 	text, _ := p.in.Peek(min(p.in.Buffered(), longestPoint))
 	space, _ := take(text, inSpace)
-	p.time, p.lat, p.lon, p.start = nil, nil, nil, len(space)
+	p.time, p.hdop, p.lat, p.lon, p.start = nil, nil, nil, nil, len(space)
 	rest, ok := bytes.CutPrefix(text[p.start:], []byte("<trkpt"))
 	for i := 0; i < 2 && ok; i++ {
 		rest, ok = p.attribute(rest)
@@ -72,16 +72,27 @@ func (p *plainPoints) content(text, name []byte, depth int) (rest []byte, ok boo
 		if rest, ok = bytes.CutPrefix(rest, []byte(">")); !ok || bytes.Count(child, []byte(":")) > 1 {
 			return nil, false
 		}
-		if depth == 0 && bytes.HasSuffix(child, []byte("time")) {
-			time, after := take(rest, inValue)
-			if string(child) != "time" || p.time != nil || !bytes.HasPrefix(after, []byte("</")) {
+		if into := p.valueOf(child); depth == 0 && into != nil {
+			value, after := take(rest, inValue)
+			if bytes.IndexByte(child, ':') >= 0 || *into != nil || !bytes.HasPrefix(after, []byte("</")) {
 				return nil, false
 			}
-			p.time, rest = time, after
+			*into, rest = value, after
 		}
 		rest, ok = p.content(rest, child, depth+1)
 	}
 	return nil, false
+}
+
+// valueOf returns where the value of an element goes, whatever its prefix, or nil if it is not wanted.
+func (p *plainPoints) valueOf(name []byte) *[]byte {
+	switch string(name[bytes.IndexByte(name, ':')+1:]) {
+	case "time":
+		return &p.time
+	case "hdop":
+		return &p.hdop
+	}
+	return nil
 }
 
 // The classes of bytes.
