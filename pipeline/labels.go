@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
@@ -56,7 +57,12 @@ type nameClustersFn struct{ Join bool }
 
 func (fn *nameClustersFn) ProcessElement(fitted *kmeans.Model) *kmeans.Model {
 	m := *fitted
-	m.Labels = labelsFor(slices.Concat(fitted.Means...), fitted.Sizes)
+	var rows int64
+	for _, size := range m.Sizes {
+		rows += size
+	}
+	spread := math.Sqrt(m.Inertia/float64(rows)) * m.Scaling.Deviation[0]
+	m.Labels = ranking{slices.Concat(m.Means...), m.Sizes, spread}.labels()
 	if fn.Join {
 		m = joinAlike(m)
 	}
@@ -72,7 +78,7 @@ func nameByMembers(_ []byte, fitted *kmeans.Model, sums *members) *kmeans.Model 
 		m.Centroids, m.Means, m.Sizes = append(m.Centroids, fitted.Centroids[old]), append(m.Means, fitted.Means[old]), append(m.Sizes, fitted.Sizes[old])
 		speeds = append(speeds, sums.speed(old))
 	}
-	m.Labels = qualified(labelsFor(speeds, m.Sizes))
+	m.Labels = qualified(ranking{speeds, m.Sizes, math.Inf(1)}.labels())
 	return &m
 }
 

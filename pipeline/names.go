@@ -15,39 +15,54 @@ const (
 	Stationary = "Stationary"
 )
 
-// clearlySlower allows for the spread among vehicles on the same free roads, which K-Means cuts up like any other.
-func clearlySlower(speed, than float64) bool { return speed < 0.75*than }
+// A ranking is clusters in order of rising speed.
+type ranking struct {
+	speeds []float64
+	sizes  []int64
+	spread float64 // the deviation of the rows' speeds from their clusters', or infinity if it is not known
+}
 
-// labelsFor compares each cluster with the usual one. The speeds rise.
-func labelsFor(speeds []float64, sizes []int64) []string {
-	labels := slices.Repeat([]string{Normal}, len(speeds))
-	for i, speed := range speeds {
-		if usual := speeds[usualCluster(speeds, sizes)]; clearlySlower(speed, usual) {
+// slower reports whether one cluster is clearly slower than another. K-Means also cuts up vehicles on the same free roads,
+// so a small difference counts only if there is empty space between the two.
+func (r ranking) slower(cluster, than int) bool {
+	slow, fast := r.speeds[cluster], r.speeds[than]
+	return slow < 0.7*fast || slow < 0.81*fast && fast-slow > 8*r.spread
+}
+
+// labels compares each cluster with the usual one.
+func (r ranking) labels() []string {
+	labels := slices.Repeat([]string{Normal}, len(r.speeds))
+	if len(labels) == 0 {
+		return nil
+	}
+	usual := r.usual()
+	for i := range labels {
+		if r.slower(i, usual) {
 			labels[i] = Congested
-		} else if clearlySlower(usual, speed) {
+		} else if r.slower(usual, i) {
 			labels[i] = Efficient
 		}
 	}
 	return labels
 }
 
-// usualCluster returns that of the median row, unless it is at an end of the range and another suits better.
-func usualCluster(speeds []float64, sizes []int64) int {
-	upTo, last := make([]int64, len(sizes)), len(sizes)-1 // the rows of each cluster and the slower ones
+// usual returns the cluster of the median row, unless that is at an end of the range and another suits better.
+func (r ranking) usual() int {
+	upTo, last := make([]int64, len(r.sizes)), len(r.sizes)-1 // the rows of each cluster and the slower ones
 	var rows int64
-	for i, size := range sizes {
+	for i, size := range r.sizes {
 		rows += size
 		upTo[i] = rows
 	}
-	median := slices.IndexFunc(upTo, func(n int64) bool { return 2*n >= rows })
-	if median == last && last >= 2 && clearlySlower(speeds[last-2], speeds[last-1]) && clearlySlower(speeds[last-1], speeds[last]) {
+	median := slices.IndexFunc(upTo, func(n int64) bool { return 2*n > rows })
+	if median == last && last >= 2 && r.slower(last-2, last-1) && r.slower(last-1, last) {
 		return last - 1 // There are three distinct speeds, or more.
 	}
-	faster := slices.IndexFunc(speeds, func(speed float64) bool { return clearlySlower(speeds[median], speed) })
-	if faster > 0 && !clearlySlower(speeds[0], speeds[median]) && 3*upTo[faster-1] <= 2*rows {
-		return faster // Most are slow, but enough are not to show what is possible.
+	twiceAsFast := slices.IndexFunc(r.speeds, func(speed float64) bool { return speed > 2*r.speeds[median] })
+	if twiceAsFast > 0 && !r.slower(0, median) && 4*upTo[twiceAsFast-1] <= 3*rows {
+		return twiceAsFast // Most are in a jam, and a quarter or more show what is possible.
 	}
-	return median
+	return max(median, 0)
 }
 
 // joinAlike makes one cluster of the neighbours that have one label, in a model of one feature.

@@ -52,10 +52,24 @@ func (f *stayFinder) stayEnd(i int) int {
 			return k
 		case inRow == mostStrays || elapsed >= f.stayReach() || f.apart(i, k, strayRadii*f.StopRadius):
 			return noStay
+		case !f.strays(k, inRow):
+			return noStay
 		}
 		strays, inRow = strays+1, inRow+1
 	}
 	return f.len()
+}
+
+// strays reports whether a far mark, which has so many others just before it, looks like an echo and not like travel: the
+// first comes suddenly, and the third lies with the second.
+func (f *stayFinder) strays(i, before int) bool {
+	switch before {
+	case 0:
+		return f.lengths[i] > f.StopRadius/2
+	case mostStrays - 1:
+		return f.lengths[i] <= f.StopRadius
+	}
+	return true
 }
 
 // slept reports whether the step that ends in mark i is a silence in which the vehicle got nowhere.
@@ -171,22 +185,35 @@ func median(x [5]float64) float64 {
 	return max(min(low, high), min(max(low, high), x[4]))
 }
 
-// arrival returns where the vehicle stood in the first StopDuration of a stop.
-func (f *stayFinder) arrival(stop span) Point {
-	last := stop.Lo
-	for last < stop.Hi && f.Times[last+1]-f.Times[stop.Lo] <= f.StopDuration {
-		last++
+// wayIn returns where the vehicle stood in the first StopDuration of a stop, and the distance to there from its first mark.
+func (f *stayFinder) wayIn(stop span) (Point, int64) {
+	inner := stop.Lo
+	for inner < stop.Hi && f.Times[inner+1]-f.Times[stop.Lo] <= f.StopDuration {
+		inner++
 	}
-	return f.place(stop.Lo, last)
+	return f.way(stop.Lo, inner)
 }
 
-// departure returns where the vehicle stood in the last StopDuration of a stop, or before a silence that ends it.
-func (f *stayFinder) departure(stop span) Point {
-	first := stop.Hi
-	for first > stop.Lo && f.Times[stop.Hi]-f.Times[first] < f.StopDuration {
-		first--
+// wayOut is wayIn for a stop's other end. If a silence ends the stop, the vehicle stood where it was before that.
+func (f *stayFinder) wayOut(stop span) (Point, int64) {
+	inner := stop.Hi
+	for inner > stop.Lo && f.Times[stop.Hi]-f.Times[inner] < f.StopDuration {
+		inner--
 	}
-	return f.place(stop.Hi, first)
+	return f.way(stop.Hi, inner)
+}
+
+// way goes from a stop's outer mark to its place. A slow vehicle may take minutes for that, so the way bends at the place of
+// the outer half of the marks, unless drift could explain that.
+func (f *stayFinder) way(outer, inner int) (place Point, micrometres int64) {
+	start, place := f.Point(outer), f.place(outer, inner)
+	direct := start.MicrometresTo(place)
+	bend := f.place(outer, outer+(inner-outer)/2)
+	toBend, fromBend := start.MicrometresTo(bend), bend.MicrometresTo(place)
+	if min(toBend, fromBend) < shortestStride || toBend > f.StopRadius {
+		return place, direct
+	}
+	return place, toBend + fromBend
 }
 
 func (f *stayFinder) apart(i, j int, micrometres int64) bool {

@@ -206,8 +206,8 @@ func (c *Cleaner) stand(s *stop) {
 	begins, ends := own.has(s.beats.Lo+1), own.has(s.beats.Hi)
 	var arrival Point
 	if begins {
-		arrival = c.finder.arrival(s.marks)
-		length := marks.Point(s.marks.Lo).MicrometresTo(arrival)
+		var length int64
+		arrival, length = c.finder.wayIn(s.marks)
 		if s.marks.Lo == 0 {
 			length = c.beyondRadius(length)
 		}
@@ -220,13 +220,13 @@ func (c *Cleaner) stand(s *stop) {
 		}
 		return
 	}
-	departure := c.finder.departure(s.marks)
+	departure, length := c.finder.wayOut(s.marks)
 	if begins {
 		c.addWay(s.beats.Hi, stopped, c.Shift(arrival, departure))
 	} else {
 		c.StopEnds = append(c.StopEnds, StopEnd{marks.Times[s.marks.Hi], departure, true, c.Cities[c.Tags[s.fixes.Hi]]})
 	}
-	length, kind := departure.MicrometresTo(marks.Point(s.marks.Hi)), stopped
+	kind := stopped
 	if s.marks.Hi == marks.len()-1 {
 		length = c.beyondRadius(length)
 	}
@@ -238,7 +238,10 @@ func (c *Cleaner) stand(s *stop) {
 
 // Shift returns the distance that counts between where a vehicle stood at the start of a stop and at its end.
 func (r *Rules) Shift(arrival, departure Point) int64 {
-	return r.beyondRadius(arrival.MicrometresTo(departure))
+	if length := arrival.MicrometresTo(departure); length >= shortestStride {
+		return length
+	}
+	return 0
 }
 
 // beyondRadius returns a length, or 0 if drift could explain it.

@@ -13,7 +13,7 @@ const (
 	jumpSlack = 50 * metre
 
 	// A wrong run has at most fewFixes within longestFault, or denseFixes within a minute.
-	fewFixes, denseFixes = 12, 60
+	fewFixes, denseFixes = 16, 60
 	longestFault         = 30 * minute
 
 	// After a step this long, a receiver may come back with any position.
@@ -53,8 +53,8 @@ type wrongFixes struct {
 	verdicts []Reason // by fix; empty if there is no jump
 	steps    []Step   // by fix: the faster of the steps around the run that made it a spike
 
-	// By fix, the size of the shortest run that starts there, and of the shortest that ends just before it.
-	starting, ending []uint8
+	// By fix, the weight of the lightest run that starts there, and of the lightest that ends just before it.
+	starting, ending []uint16
 }
 
 func (w *wrongFixes) any() bool { return len(w.verdicts) > 0 }
@@ -181,12 +181,24 @@ func (w *wrongFixes) try(run Run) bool {
 		return false
 	}
 	w.runs = append(w.runs, run)
-	for _, shortest := range []*uint8{&w.starting[run.Lo], &w.ending[run.Hi]} {
-		if *shortest == 0 || run.len() < int(*shortest) {
-			*shortest = uint8(run.len())
+	weight := w.weight(run)
+	for _, lightest := range []*uint16{&w.starting[run.Lo], &w.ending[run.Hi]} {
+		if *lightest == 0 || weight < *lightest {
+			*lightest = weight
 		}
 	}
 	return true
+}
+
+// weight orders runs by how much speaks for them: the number of their positions, and then of their fixes.
+func (p *Path) weight(run Run) uint16 {
+	positions := 1
+	for i := run.Lo + 1; i < run.Hi; i++ {
+		if !p.repeats(i) {
+			positions++
+		}
+	}
+	return uint16(positions<<8 | run.len())
 }
 
 // looksWrong judges a run that is entered or left by a jump.
@@ -203,11 +215,19 @@ func (w *wrongFixes) looksWrong(run Run) bool {
 		return false
 	}
 	past := w.between(run.Lo-1, run.Hi)
-	if past.Micrometres < min(in.Micrometres, out.Micrometres) {
-		return true
+	if shorter := min(in.Micrometres, out.Micrometres); past.Micrometres < shorter {
+		// A real loop can start and end abruptly too, but most of its length is within it.
+		return w.lengthOf(run) < shorter || (w.leapsOff(run.Lo) || !entered) && (w.leapsOn(run.Hi) || !left)
 	}
 	// A fast vehicle may have gone further meanwhile than the wrong fixes lie from it.
 	return w.leapsOff(run.Lo) && w.leapsOn(run.Hi) && !w.repeats(run.Lo-1) && (lone || !w.TooFast(past))
+}
+
+func (p *Path) lengthOf(run Run) (micrometres int64) {
+	for _, length := range p.lengths[run.Lo+1 : run.Hi] {
+		micrometres += length
+	}
+	return micrometres
 }
 
 // catchesUp reports whether the jump that ends in fix i leaves a repeated position, beside a run at a track's end that moves.
@@ -215,14 +235,14 @@ func (w *wrongFixes) catchesUp(i int, run Run) bool {
 	return w.repeats(i-1) && w.Point(run.Lo) != w.Point(run.Hi-1)
 }
 
-// explainedByOthers reports whether each of a run's jumps also belongs to a shorter run. The sound fixes between two spikes
-// are such a run. At a track's end, where less is known, a run as long is enough.
+// explainedByOthers reports whether each of a run's jumps also belongs to a lighter run. The sound fixes between two spikes
+// are such a run. At a track's end, where less is known, one as heavy is enough.
 func (w *wrongFixes) explainedByOthers(run Run) bool {
-	longest := run.len() - 1
+	heaviest := w.weight(run) - 1
 	if run.Lo == 0 || run.Hi == w.len() {
-		longest++
+		heaviest++
 	}
-	explains := func(size uint8) bool { return size > 0 && int(size) <= longest }
+	explains := func(weight uint16) bool { return weight > 0 && weight <= heaviest }
 	return (!w.jumpsOff(run.Lo) || explains(w.ending[run.Lo])) && (!w.jumpsOn(run.Hi) || explains(w.starting[run.Hi]))
 }
 
@@ -237,5 +257,15 @@ func (w *wrongFixes) frozenBefore(i int) Run {
 	if across.Micros > longestFault || across.crawls() || w.TooFast(across) || reachedByJump {
 		return Run{}
 	}
+	if outpaces(across, w.stepOrNone(first)) && outpaces(across, w.stepOrNone(i+1)) {
+		return Run{} // It did stand, and the jump is no travel.
+	}
 	return Run{first + 1, i}
+}
+
+// outpaces reports whether a step is more than twice as fast as another, which may be none, and town traffic on top of that.
+func outpaces(s, other Step) bool {
+	const townTraffic = 40 // km/h
+	other.Micros = max(other.Micros, 1)
+	return s.Speed() > float64(2*other.Speed())+townTraffic
 }
