@@ -26,7 +26,7 @@ func init() {
 
 // sketchOneIn samples the steps for the report's map, to what costs a few milliseconds.
 func (j *Job) sketchOneIn() uint64 {
-	const enoughSteps = 150_000
+	const enoughSteps = 100_000
 	switch c := &j.config; {
 	case j.first != nil:
 		return j.first.summary.Handover.SketchOneIn

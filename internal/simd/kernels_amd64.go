@@ -32,7 +32,10 @@ func clocksAVX2(buf []byte, spans *uint32, modelAt uint64, size uint64, clockAt 
 func usualStepsAVX2(times []int64, lengths []int64, speed int64, longest int64) int
 
 //go:noescape
-func smoothStepsAVX2(times *int64, lengths []int64, limits *float64) int
+func suspectStepsAVX2(times *int64, lengths []int64, limits *float64, lanePlaces *int32, out *int32) int
+
+//go:noescape
+func ringAVX2(x []float64, y []float64, ring *float64) int
 
 //go:noescape
 func rangeAVX2(x []float64) (least float64, greatest float64)

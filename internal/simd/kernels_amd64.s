@@ -962,76 +962,121 @@ done:
 	VZEROUPPER
 	RET
 
-// func smoothStepsAVX2(times *int64, lengths []int64, limits *float64) int
-// Requires: AVX, AVX2
-TEXT ·smoothStepsAVX2(SB), NOSPLIT, $0-48
+// func suspectStepsAVX2(times *int64, lengths []int64, limits *float64, lanePlaces *int32, out *int32) int
+// Requires: AVX, AVX2, POPCNT
+TEXT ·suspectStepsAVX2(SB), NOSPLIT, $0-64
 	MOVQ         times+0(FP), AX
 	MOVQ         lengths_base+8(FP), CX
 	MOVQ         limits+32(FP), DX
+	MOVQ         lanePlaces+40(FP), BX
+	MOVQ         out+48(FP), SI
 	VBROADCASTSD (DX), Y0
 	VBROADCASTSD 8(DX), Y1
 	VBROADCASTSD 16(DX), Y2
 	VBROADCASTSD 24(DX), Y3
+	VBROADCASTSD 32(DX), Y4
 	MOVQ         $0x4330000000000000, DX
-	VMOVQ        DX, X4
-	VPBROADCASTQ X4, Y4
-	MOVQ         $0xfff0000000000000, DX
 	VMOVQ        DX, X5
 	VPBROADCASTQ X5, Y5
-	MOVQ         lengths_len+16(FP), DX
+	MOVQ         $0x0000000200000002, DX
+	VMOVQ        DX, X6
+	VPBROADCASTQ X6, X6
+	MOVQ         $0x0000000400000004, DX
+	VMOVQ        DX, X7
+	VPBROADCASTQ X7, X7
+	XORL         DX, DX
+	XORL         DI, DI
+	MOVQ         lengths_len+16(FP), R8
+	JMP          four_test
+
+four:
+	VMOVDQU   16(AX)(DX*8), Y8
+	VPSUBQ    8(AX)(DX*8), Y8, Y8
+	VPOR      Y5, Y8, Y8
+	VSUBPD    Y5, Y8, Y8
+	VPOR      8(CX)(DX*8), Y5, Y9
+	VSUBPD    Y5, Y9, Y9
+	VCMPPD    $0x06, Y1, Y8, Y10
+	VMULPD    Y0, Y8, Y11
+	VCMPPD    $0x06, Y11, Y9, Y11
+	VPOR      Y11, Y10, Y10
+	VMULPD    Y2, Y8, Y12
+	VMINPD    Y3, Y12, Y12
+	VMULPD    Y8, Y12, Y12
+	VADDPD    Y4, Y12, Y12
+	VSUBPD    Y12, Y9, Y12
+	VMOVDQU   8(AX)(DX*8), Y9
+	VPSUBQ    (AX)(DX*8), Y9, Y9
+	VPOR      Y5, Y9, Y9
+	VSUBPD    Y5, Y9, Y9
+	VPOR      (CX)(DX*8), Y5, Y11
+	VSUBPD    Y5, Y11, Y11
+	VMULPD    Y12, Y9, Y9
+	VMULPD    Y8, Y11, Y11
+	VCMPPD    $0x06, Y11, Y9, Y11
+	VPOR      Y11, Y10, Y10
+	VMOVDQU   24(AX)(DX*8), Y9
+	VPSUBQ    16(AX)(DX*8), Y9, Y9
+	VPOR      Y5, Y9, Y9
+	VSUBPD    Y5, Y9, Y9
+	VPOR      16(CX)(DX*8), Y5, Y11
+	VSUBPD    Y5, Y11, Y11
+	VMULPD    Y12, Y9, Y9
+	VMULPD    Y8, Y11, Y11
+	VCMPPD    $0x06, Y11, Y9, Y11
+	VPOR      Y11, Y10, Y10
+	VMOVMSKPD Y10, R9
+	MOVQ      R9, R10
+	SHLQ      $0x04, R10
+	VPADDD    (BX)(R10*1), X6, X8
+	VMOVDQU   X8, (SI)(DI*4)
+	POPCNTQ   R9, R9
+	ADDQ      R9, DI
+	VPADDD    X7, X6, X6
+	ADDQ      $0x00000004, DX
+
+four_test:
+	CMPQ DX, R8
+	JL   four
+	MOVQ DI, ret+56(FP)
+	VZEROUPPER
+	RET
+
+// func ringAVX2(x []float64, y []float64, ring *float64) int
+// Requires: AVX, AVX2
+TEXT ·ringAVX2(SB), NOSPLIT, $0-64
+	MOVQ         x_base+0(FP), AX
+	MOVQ         y_base+24(FP), CX
+	MOVQ         ring+48(FP), DX
+	VBROADCASTSD (DX), Y0
+	VBROADCASTSD 8(DX), Y1
+	VBROADCASTSD 16(DX), Y2
+	VBROADCASTSD 24(DX), Y3
+	VBROADCASTSD 32(DX), Y4
+	MOVQ         x_len+8(FP), DX
 	XORL         BX, BX
 	JMP          four_test
 
 four:
-	VPXOR   Y6, Y6, Y6
-	VMOVDQU 8(AX)(BX*8), Y7
-	VPSUBQ  (AX)(BX*8), Y7, Y7
-	VPOR    Y7, Y6, Y6
-	VPOR    Y4, Y7, Y7
-	VSUBPD  Y4, Y7, Y7
-	VPOR    (CX)(BX*8), Y4, Y8
-	VSUBPD  Y4, Y8, Y8
-	VMOVDQU 16(AX)(BX*8), Y9
-	VPSUBQ  8(AX)(BX*8), Y9, Y9
-	VPOR    Y9, Y6, Y6
-	VPOR    Y4, Y9, Y9
-	VSUBPD  Y4, Y9, Y9
-	VPOR    8(CX)(BX*8), Y4, Y10
-	VSUBPD  Y4, Y10, Y10
-	VMOVDQU 24(AX)(BX*8), Y11
-	VPSUBQ  16(AX)(BX*8), Y11, Y11
-	VPOR    Y11, Y6, Y6
-	VPOR    Y4, Y11, Y11
-	VSUBPD  Y4, Y11, Y11
-	VPOR    16(CX)(BX*8), Y4, Y12
-	VSUBPD  Y4, Y12, Y12
-	VPAND   Y5, Y6, Y6
-	VMULPD  Y0, Y9, Y13
-	VCMPPD  $0x06, Y13, Y10, Y13
-	VPOR    Y13, Y6, Y6
-	VMULPD  Y1, Y9, Y13
-	VMINPD  Y2, Y13, Y13
-	VMULPD  Y9, Y13, Y13
-	VADDPD  Y3, Y13, Y13
-	VSUBPD  Y13, Y10, Y13
-	VMULPD  Y13, Y7, Y7
-	VMULPD  Y9, Y8, Y8
-	VCMPPD  $0x06, Y8, Y7, Y8
-	VPOR    Y8, Y6, Y6
-	VMULPD  Y13, Y11, Y11
-	VMULPD  Y9, Y12, Y12
-	VCMPPD  $0x06, Y12, Y11, Y12
-	VPOR    Y12, Y6, Y6
-	VPTEST  Y6, Y6
-	JNZ     done
-	ADDQ    $0x00000004, BX
+	VSUBPD (AX)(BX*8), Y0, Y5
+	VSUBPD (CX)(BX*8), Y1, Y6
+	VMULPD Y2, Y6, Y6
+	VMULPD Y5, Y5, Y5
+	VMULPD Y6, Y6, Y6
+	VADDPD Y5, Y6, Y5
+	VCMPPD $0x0d, Y5, Y3, Y6
+	VCMPPD $0x0d, Y4, Y5, Y5
+	VPOR   Y6, Y5, Y5
+	VPTEST Y5, Y5
+	JNZ    done
+	ADDQ   $0x00000004, BX
 
 four_test:
 	CMPQ BX, DX
 	JL   four
 
 done:
-	MOVQ BX, ret+40(FP)
+	MOVQ BX, ret+56(FP)
 	VZEROUPPER
 	RET
 

@@ -14,4 +14,6 @@ func clocksAVX2([]byte, *uint32, uint64, uint64, uint64, *byte, int64, []int64) 
 
 func usualStepsAVX2(_, _ []int64, _, _ int64) int { return 0 }
 
-func smoothStepsAVX2(*int64, []int64, *float64) int { return 0 }
+func suspectStepsAVX2(*int64, []int64, *float64, *int32, *int32) int { return 0 }
+
+func ringAVX2(_, _ []float64, _ *float64) int { return 0 }

@@ -1,6 +1,9 @@
 package simd
 
-import "github.com/trackbeam/trackbeam/internal/text"
+import (
+	"github.com/trackbeam/trackbeam/internal/scratch"
+	"github.com/trackbeam/trackbeam/internal/text"
+)
 
 // A shortcut takes four items at a time for as long as nothing about them is unusual, and returns how many it took. The
 // caller's own loop deals with the rest, so a shortcut needs no twin: without assembly it takes none.
@@ -49,18 +52,41 @@ func Plausible(times []int64, lats, lons []float64, noTime int64, out []Fix) int
 	return plausibleAVX2(times[:n], lats[:n], lons[:n], noTime, &out[:n][0].Time)
 }
 
-// JumpLimits say how long a step may be, in units of length and time: at most Speed, and at most the speed of either step
-// beside it, plus the lesser of Surge for each unit of its time and Gain, plus Slack.
-type JumpLimits struct{ Speed, Surge, Gain, Slack float64 }
+// StepLimits say what is usual for a step, in any units of length and time. It is at most Speed, and lasts less than Duration.
+// Its length is at most what the speed of either step beside it gives, plus the lesser of Surge for each unit of its time
+// and Gain, plus Slack.
+type StepLimits struct{ Speed, Duration, Surge, Gain, Slack float64 }
 
-// SmoothSteps passes the steps, from the one that ends in fix i on, that are surely within the limits. Lengths are those of
-// the steps that end at each of the times.
-func SmoothSteps(times, lengths []int64, i int, limits *JumpLimits) int {
-	n := (len(times) - 1 - i) &^ 3
-	if !accelerate || i < 2 || n <= 0 {
-		return 0
+// SuspectSteps lists, in the memory of old, the fixes that the steps end in which are not surely within the limits. Lengths
+// are those of the steps that end at each of the times. Without assembly it lists all.
+func SuspectSteps(times, lengths []int64, limits StepLimits, old []int32) []int32 {
+	suspects, n := scratch.Resize(old, len(times)+4), 0
+	next := 1
+	if inner := (len(times) - 3) &^ 3; accelerate && inner > 0 { // those with a step on either side
+		const surely = 0.999
+		strict := [...]float64{surely * limits.Speed, surely * limits.Duration, surely * limits.Surge, surely * limits.Gain, surely * limits.Slack}
+		suspects[0] = 1
+		n = 1 + suspectStepsAVX2(&times[0], lengths[1:][:inner], &strict[0], &lanePlaces[0][0], &suspects[1])
+		next = 2 + inner
 	}
-	const surely = 0.999
-	strict := [4]float64{surely * limits.Speed, surely * limits.Surge, surely * limits.Gain, surely * limits.Slack}
-	return smoothStepsAVX2(&times[i-2], lengths[i-1:][:n], &strict[0])
+	for ; next < len(times); next++ {
+		suspects[n] = int32(next)
+		n++
+	}
+	return suspects[:n]
 }
+
+// lanePlaces has, for each mask of four lanes, the places of those that are set.
+var lanePlaces = func() (table [16][4]int32) {
+	for mask := range table {
+		n := 0
+		for lane := range int32(4) {
+			if mask>>lane&1 != 0 {
+				table[mask][n] = lane
+				n++
+			}
+		}
+	}
+	return table
+}()
+

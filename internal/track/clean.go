@@ -25,6 +25,7 @@ type Cleaner struct {
 	noted     []uint32 // the tag of each kept fix, if some have notes
 	wrong     wrongFixes
 	beats     sample
+	dense     bool        // the beats or the marks may be fewer than the fixes
 	breaks    []pathBreak // among the beats
 	gaps      []bool      // by kept fix
 	teleports []int       // kept fixes
@@ -136,8 +137,8 @@ func (c *Cleaner) keep(rows []Row, tags []string, around *Around) {
 			c.Tags[i] = c.cities[tag]
 		}
 	}
-	c.findBreaks()
 	c.fillCities(around.City)
+	c.findBreaks()
 	c.fillBlanks(rows)
 }
 
@@ -165,7 +166,7 @@ func (c *Cleaner) dropWrong() {
 
 func (c *Cleaner) drop(fixes Run, reason Reason) {
 	for i := fixes.Lo; i < fixes.Hi; i++ {
-		c.Dropped = append(c.Dropped, Dropped{int(c.Rows[i]), reason, c.wrong.blame(i)})
+		c.Dropped = append(c.Dropped, Dropped{int(c.Rows[i]), reason, c.wrong.steps[i]})
 	}
 }
 

@@ -44,7 +44,8 @@ func (r *Rules) nextUnusual(p *Path, i int) int {
 // findBreaks samples the beats, and finds the gaps and teleports.
 func (c *Cleaner) findBreaks() {
 	c.beats.Path = &c.Path
-	if !c.KeepSpikes {
+	c.dense = !c.KeepSpikes && hasStepUnder(c.Times, c.markCell())
+	if c.dense {
 		c.beats.take(&c.Path, beat, false)
 	}
 	c.breaks, c.teleports = c.breaks[:0], c.teleports[:0]

@@ -47,14 +47,23 @@ func (l *Leg) Counts() bool { return l.Stop || l.Timed.Micrometres > 0 }
 // AppendLegs appends the stops and trips of what was last measured, in order.
 func (c *Cleaner) AppendLegs(legs []Leg) []Leg {
 	next := c.first
+	var before stride
+	if next > 0 {
+		for s := range c.eachOf(&c.strides[next-1]) {
+			before = s
+		}
+	}
 	for steps, stop := range c.stretches {
 		leg := Leg{Stop: stop, Steps: int64(steps.Hi - steps.Lo), City: c.Cities[c.Tags[steps.Lo+1]]}
 		leg.From = Fix{Time: c.Times[steps.Lo], Point: c.Point(steps.Lo)}
 		leg.To = Fix{Time: c.Times[steps.Hi], Point: c.Point(steps.Hi)}
-		for ; next < len(c.strides) && int(c.strides[next].to) <= steps.Hi; next++ {
+		for ; next < len(c.strides) && c.beats.inWhole(int(c.strides[next].to)) <= steps.Hi; next++ {
 			if c.strides[next].kind&gap == 0 {
 				leg.Timed = leg.Timed.add(c.strides[next].Step)
-				leg.TopSpeed = max(leg.TopSpeed, c.heldSpeed(next))
+			}
+			for s := range c.eachOf(&c.strides[next]) {
+				leg.TopSpeed = max(leg.TopSpeed, heldSpeed(&before, &s))
+				before = s
 			}
 		}
 		if stop {
@@ -66,12 +75,8 @@ func (c *Cleaner) AppendLegs(legs []Leg) []Leg {
 }
 
 // heldSpeed returns the lower speed of a stride under way and the one before it, so that one wrong step is never a top speed.
-func (c *Cleaner) heldSpeed(i int) float64 {
-	if i == 0 {
-		return 0
-	}
-	before, s := &c.strides[i-1], &c.strides[i]
-	if before.to != s.from || (before.kind|s.kind)&notUnderWay != 0 {
+func heldSpeed(before, s *stride) float64 {
+	if before.Micros == 0 || before.to != s.from || (before.kind|s.kind)&notUnderWay != 0 {
 		return 0
 	}
 	return min(before.Speed(), s.Speed())

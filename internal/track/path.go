@@ -124,7 +124,7 @@ func (s *sample) take(whole *Path, cell int64, withLast bool) {
 		if end += cell; n == 0 || time >= end || time < end-cell { // Most cells follow the last, which spares a division.
 			end = cellEnd(time, cell)
 		}
-		s.Rows[n], s.Times[n] = int32(i), time
+		s.Rows[n], s.Times[n], s.Tags[n] = int32(i), time, whole.Tags[i]
 		s.Lats[n], s.Lons[n] = whole.Lats[i], whole.Lons[i]
 		n++
 	}

@@ -86,7 +86,7 @@ func (c *Cleaner) measureSettled(past *Past, end bool) {
 			past.Arrival = stopEnd.Point
 			continue
 		}
-		shift, at := c.Shift(past.Arrival, stopEnd.Point), int32(c.firstFrom(stopEnd.Time))
+		shift, at := c.Shift(past.Arrival, stopEnd.Point), int32(c.beats.firstFrom(stopEnd.Time))
 		c.strides = append(c.strides, stride{at, at, stopped, Step{Micrometres: shift}, -shift})
 	}
 

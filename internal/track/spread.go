@@ -42,20 +42,30 @@ const longestPlaced = 2*minute + 10*second
 // Spread adds the strides under way of what was last measured to a grid. There is a clock for each of its cities.
 func (c *Cleaner) Spread(g *Grid, s Survey, track uint64, clocks func(city uint32) *Clock) {
 	g.tracks++
+	beats, own, strides := &c.beats, c.measured, c.strides[c.first:]
 	threshold := math.MaxUint64 / s.OneIn
 	var clock *Clock
 	city := uint32(math.MaxUint32)
-	strides := c.strides[c.first:]
-	for i := 0; i < len(strides); i++ {
-		i += skipped(strides[i:], c.Times, track, threshold)
-		if i == len(strides) || strides[i].kind&notUnderWay != 0 {
+	for to := own.Lo; ; to++ {
+		to += skipped(beats.Times[min(to, own.Hi):own.Hi], track, threshold)
+		for len(strides) > 0 && int(strides[0].to) < to {
+			strides = strides[1:]
+		}
+		if len(strides) == 0 {
+			return
+		}
+		stride := strides[0]
+		if stride.kind == several && int(stride.from) < to {
+			stride = c.lone(to)
+		}
+		if int(stride.to) != to || stride.kind&notUnderWay != 0 {
 			continue
 		}
-		stride, to := &strides[i], int(strides[i].to)
-		if c.Tags[to] != city {
-			city, clock = c.Tags[to], clocks(c.Tags[to])
+		if beats.Tags[to] != city {
+			city, clock = beats.Tags[to], clocks(beats.Tags[to])
 		}
-		way := crossing{stride, c.Point(int(stride.from)), c.Point(to), clock.hourAt(c.Times[to], c.note(to).Offset)}
+		hour := clock.hourAt(beats.Times[to], c.note(beats.inWhole(to)).Offset)
+		way := crossing{&stride, beats.Point(int(stride.from)), beats.Point(to), hour}
 		g.cross(s.Mesh, &way, 0)
 		if s.Placed != nil && (stride.kind&sparse == 0 || stride.Micros <= longestPlaced) {
 			s.Placed.cross(s.PlacedMesh, &way, 1<<(track>>58))
@@ -63,16 +73,16 @@ func (c *Cleaner) Spread(g *Grid, s Survey, track uint64, clocks func(city uint3
 	}
 }
 
-// skipped returns how many of the first strides a sample leaves out. Inlined, its loop would be short of registers.
+// skipped returns how many of the first times a sample leaves out. Inlined, its loop would be short of registers.
 //
 //go:noinline
-func skipped(strides []stride, times []int64, track, threshold uint64) int {
-	for i := range strides {
-		if (uint64(times[strides[i].to])^track)*0x9e3779b97f4a7c15 <= threshold {
+func skipped(times []int64, track, threshold uint64) int {
+	for i, micros := range times {
+		if (uint64(micros)^track)*0x9e3779b97f4a7c15 <= threshold {
 			return i
 		}
 	}
-	return len(strides)
+	return len(times)
 }
 
 // A crossing is a stride with its place and hour.

@@ -1,7 +1,5 @@
 package track
 
-import "github.com/trackbeam/trackbeam/internal/sphere"
-
 // This file is rule 6, and how far it looks.
 
 const (
@@ -35,13 +33,13 @@ const noStay = -1
 
 // stayEnd returns the mark at which the stay from mark i ends, or noStay. If the marks run out first, it returns their number.
 func (f *stayFinder) stayEnd(i int) int {
-	near, strays, inRow := 1, 0, 0
-	for k := i + 1; k < f.len(); k++ {
+	near, strays, inRow := 1+f.surelyNear(f.Path, i, Run{i + 1, f.afterDuration(i)}, f.StopRadius), 0, 0
+	for k := i + near; k < f.len(); k++ {
 		elapsed := f.Times[k] - f.Times[i]
 		switch {
 		case elapsed >= f.StopDuration && inRow == 0 && f.slept(k):
 			return k
-		case !f.apart(i, k, f.StopRadius):
+		case !f.far(i, k, 1):
 			near, inRow = near+1, 0
 			if elapsed < f.StopDuration {
 				continue
@@ -50,7 +48,7 @@ func (f *stayFinder) stayEnd(i int) int {
 				return noStay
 			}
 			return k
-		case inRow == mostStrays || elapsed >= f.stayReach() || f.apart(i, k, strayRadii*f.StopRadius):
+		case inRow == mostStrays || elapsed >= f.stayReach() || f.far(i, k, strayRadii):
 			return noStay
 		case !f.strays(k, inRow):
 			return noStay
@@ -92,55 +90,78 @@ func (f *stayFinder) next(i int) (stop span, found bool) {
 	return span{}, false
 }
 
-// extend adds the stays that start within a stop. It tries the latest start first, since that mostly reaches furthest.
+// extend adds the stays that start within a stop.
 func (f *stayFinder) extend(stop span) span {
-	for i := stop.Hi; i > stop.Lo && f.Times[stop.Hi]-f.Times[i] < f.stayReach(); i-- {
-		if f.Times[f.len()-1]-f.Times[i] < f.StopDuration || f.endsBy(i, stop.Hi) {
+	for {
+		end := f.further(stop)
+		if end == stop.Hi {
+			return stop
+		}
+		stop.Hi = end
+	}
+}
+
+// further returns the end of a stay that starts within a stop and reaches beyond it, or else the stop's own end. It tries
+// the latest start first, since that mostly reaches furthest.
+func (f *stayFinder) further(stop span) int {
+	last := f.len() - 1
+	tooEarly := f.Times[max(stop.Hi-mostStrays, 0)] - f.StopDuration // Even strays would not take such a stay beyond.
+	var wall Run
+	for i := stop.Hi; i > stop.Lo && f.Times[i] > tooEarly; i-- {
+		if f.Times[last]-f.Times[i] < f.StopDuration {
 			continue
 		}
-		if end := f.stayEnd(i); stop.Hi < end && end < f.len() {
-			stop.Hi, i = end, end+1
+		if walled := f.walledIn(i, wall); walled > 0 {
+			i -= walled - 1
+			continue
+		}
+		if end := f.stayEnd(i); stop.Hi < end && end <= last {
+			return end
+		}
+		if wall == (Run{}) {
+			wall = f.wallAfter(i, stop.Hi)
 		}
 	}
-	return stop
+	return stop.Hi
 }
 
-// endsBy is a shortcut, which tells most of the stays from mark i that cannot reach beyond a later mark.
-func (f *stayFinder) endsBy(i, mark int) bool {
-	if f.Times[mark]-f.Times[i] >= f.StopDuration && !f.apart(i, mark, f.StopRadius) {
-		return true
+// wallAfter returns more marks than a stay may have as strays, from the first after some mark that is far from mark i.
+func (f *stayFinder) wallAfter(i, mark int) Run {
+	end := f.afterDuration(i)
+	mark++
+	for mark < end && !f.far(i, mark, 1) {
+		mark++
 	}
-	if mark+mostStrays+1 < f.len() && f.Step(mark+1).Micros < f.StopDuration && f.allApart(i, mark+1) {
-		return true
-	}
-	return f.hopeless(i) > 0
+	return Run{mark, mark + mostStrays + 1}
 }
 
-// allApart reports whether more marks than a stay may have as strays, from one on, are far from mark i.
-func (f *stayFinder) allApart(i, from int) bool {
-	for k := from; k <= from+mostStrays; k++ {
-		if !f.apart(i, k, f.StopRadius) {
-			return false
-		}
+// walledIn is a shortcut. It returns a number of marks from i back that start no stay, because such a stay would have to
+// pass a wall of marks that are all far away.
+func (f *stayFinder) walledIn(i int, wall Run) int {
+	if wall.len() == 0 || wall.Hi > f.len() {
+		return 0
 	}
-	return true
+	tooEarly := f.Times[wall.Hi-1] - f.StopDuration
+	k := i
+	for spare := f.leastDistance(f.Path, i, wall) - f.StopRadius; spare > 0 && k > 0 && f.Times[k] > tooEarly; k-- {
+		spare -= f.lengths[k] + rounding
+	}
+	return i - k
 }
 
-// hopeless is a shortcut. It returns a number of marks from i on that start no stay, because too many in a row that such a
-// stay would have to pass are too far away.
+// rounding is more than that of a length.
+const rounding = 2
+
+// hopeless is walledIn for the marks from i on, with the last wall that they all would have to pass.
 func (f *stayFinder) hopeless(i int) int {
 	end := f.afterDuration(i)
 	from := end - mostStrays - 1
 	if from <= i {
 		return 0
 	}
-	spare := f.leastDistance(f.Path, i, Run{from, end}) - f.StopRadius
-	k := i
-	for ; k < from && spare > 0; k++ {
-		const rounding = 2
-		spare -= f.lengths[k+1] + rounding
-	}
-	return k - i
+	// A mark that is this far from the wall's second is far from all of it.
+	radius := f.StopRadius + max(f.lengths[from+1], f.lengths[from+2]+f.lengths[from+3]) + mostStrays*rounding
+	return f.surelyFar(f.Path, from+1, Run{i, from}, radius)
 }
 
 // afterDuration returns the first mark that is StopDuration after mark i, or else the number of marks.
@@ -216,9 +237,6 @@ func (f *stayFinder) way(outer, inner int) (place Point, micrometres int64) {
 	return place, toBend + fromBend
 }
 
-func (f *stayFinder) apart(i, j int, micrometres int64) bool {
-	if apart, known := f.roughlyApart(f.Point(i), f.Point(j), micrometres); known {
-		return apart
-	}
-	return sphere.Distance(f.Lats[i], f.Lons[i], f.Lats[j], f.Lons[j]) > micrometres
+func (f *stayFinder) far(i, j int, radii int64) bool {
+	return f.apart(f.Path, i, j, radii*f.StopRadius)
 }

@@ -1,5 +1,7 @@
 package track
 
+import "iter"
+
 // This file is rule 7.
 
 const (
@@ -22,13 +24,14 @@ const (
 	halted
 	startsHalt
 	sparse
+	several // in one, to save time: steps of one city that are each a stride with nothing else to say of it
 
 	notUnderWay = gap | teleport | stopped
 )
 
 // A stride is a piece of the distance that counts. It is charged to the city, hour and time slice of the fix that it ends in.
 type stride struct {
-	from, to int32 // kept fixes
+	from, to int32 // beats
 	kind     Kind
 	Step
 	drift int64 // what the steps between its beats are longer by
@@ -85,7 +88,9 @@ func (c *Cleaner) findStops(ended bool) {
 	if n := c.len(); ended && (n == 0 || c.Times[n-1]-c.Times[0] < c.StopDuration) {
 		return
 	}
-	c.marks.take(c.beats.Path, c.markCell(), ended)
+	if c.dense {
+		c.marks.take(c.beats.Path, c.markCell(), ended)
+	}
 	c.finder.Rules, c.finder.Path = &c.Rules, c.marks.Path
 	for marks, found := c.finder.next(0); found; marks, found = c.finder.next(marks.Hi + 1) {
 		beats := span{c.marks.inWhole(marks.Lo), c.marks.inWhole(marks.Hi)}
@@ -110,10 +115,6 @@ func (c *Cleaner) findStrides(own Run) {
 	c.first = 0
 	for c.first < len(c.strides) && int(c.strides[c.first].to) < own.Lo {
 		c.first++
-	}
-	for i := 0; c.beats.thinned() && i < len(c.strides); i++ {
-		s := &c.strides[i]
-		s.from, s.to = c.beats.Rows[s.from], c.beats.Rows[s.to]
 	}
 }
 
@@ -142,60 +143,94 @@ func (c *Cleaner) travel(steps span) {
 
 // drive adds the strides of steps that have no stop or break among them.
 func (c *Cleaner) drive(steps span) {
-	p, strides, wasHalted := c.beats.Path, c.strides, false
-	times, lengths := p.Times[:steps.Hi+1], p.lengths[:steps.Hi+1]
+	p, wasHalted := c.beats.Path, false
 	for from := steps.Lo; from < steps.Hi; {
-		to := from + 1
-		step := Step{lengths[to], times[to] - times[from]}
-		if step.Micrometres >= shortestStride && step.Micros < shortestHalt { // which spares most steps the rest
-			strides = append(strides, stride{int32(from), int32(to), 0, step, 0})
-			from, wasHalted = to, false
-			continue
+		c.strides = append(c.strides, stride{})
+		s := &c.strides[len(c.strides)-1]
+		if !standsAlone(p.Step(from + 1)) {
+			c.strideFrom(s, from, steps.Hi)
+		} else if from < c.measured.Lo-1 {
+			p.severalFrom(s, from, min(steps.Hi, c.measured.Lo-1))
+		} else {
+			p.severalFrom(s, from, min(steps.Hi, max(c.measured.Hi-1, from+1)))
 		}
-		s := c.strideFrom(p, from, steps.Hi)
-		if s.kind&halted != 0 && !wasHalted {
-			s.kind |= startsHalt
-		}
-		strides = append(strides, s)
-		from, wasHalted = int(s.to), s.kind&halted != 0
+		isHalted := s.kind&halted != 0
+		s.kind |= Kind(count(isHalted)&^count(wasHalted)) * startsHalt
+		from, wasHalted = int(s.to), isHalted
 	}
-	c.strides = strides
 }
 
-// strideFrom returns the stride to the first beat that is far enough, or in the next cell of the grid, or else the last.
-func (r *Rules) strideFrom(p *Path, from, last int) stride {
-	to := from + 1
-	steps := p.lengths[to]
-	length, before := steps, int64(0) // Until they are measured, these are only upper bounds.
-	measured, measuredBefore := true, true
-	for end := cellEnd(p.Times[from], strideCell); length < shortestStride && to < last && p.Times[to] < end; {
-		to++
-		steps += p.lengths[to]
-		before, measuredBefore = length, measured
-		length += p.lengths[to]
-		measured = measured && before == 0
-		const rounding = 1000
-		if !measured && length+rounding >= shortestStride {
-			length, measured = p.between(from, to).Micrometres, true
-		}
-	}
-	if !measured {
-		length = p.between(from, to).Micrometres
-	}
-	length = min(length, steps) // which rounding could make it exceed
-	s := stride{int32(from), int32(to), 0, Step{length, p.Times[to] - p.Times[from]}, steps - length}
+// standsAlone reports a step that is a stride by itself, and too brief to be halted or sparse. Most steps under way are.
+// The bound on its length keeps any number of them from overflowing.
+func standsAlone(s Step) bool {
+	return uint64(s.Micrometres-shortestStride) < 1<<32 && s.Micros < shortestHalt
+}
 
-	waited := Step{before, p.Times[to-1] - p.Times[from]}
-	if !measuredBefore && waited.Micros >= shortestHalt && !r.halts(waited) {
-		waited = p.between(from, to-1)
+// severalFrom sets s to the steps that stand alone from one beat on, as far as the last.
+func (p *Path) severalFrom(s *stride, from, last int) {
+	times, lengths, cities := p.Times[:last+1], p.lengths[:last+1], p.Tags[:last+1]
+	to := from + 1
+	length, city := lengths[to], cities[to]
+	for to+1 < len(times) && standsAlone(Step{lengths[to+1], times[to+1] - times[to]}) && cities[to+1] == city {
+		to++
+		length += lengths[to]
 	}
-	if r.halts(waited) || r.halts(s.Step) {
+	s.from, s.to, s.kind = int32(from), int32(to), several
+	s.Micrometres, s.Micros = length, times[to]-times[from]
+}
+
+// strideFrom sets s to the stride to the first beat that is far enough, or in the next cell of the grid, or else the last.
+func (c *Cleaner) strideFrom(s *stride, from, last int) {
+	p, to := c.beats.Path, from+1
+	steps, before := p.lengths[to], int64(0) // the lengths of all the steps, and of those before the last
+	for end := cellEnd(p.Times[from], strideCell); to < last && p.Times[to] < end; {
+		if steps >= shortestStride-metre && c.reaches(from, to, before) {
+			break
+		}
+		to++
+		steps, before = steps+p.lengths[to], steps
+	}
+	step := Step{steps, p.Times[to] - p.Times[from]}
+	if before > 0 {
+		step.Micrometres = min(p.between(from, to).Micrometres, steps) // which rounding could make it exceed
+	}
+	s.from, s.to, s.Step, s.drift = int32(from), int32(to), step, steps-step.Micrometres
+	if step.Micros < shortestHalt {
+		return
+	}
+	waited := Step{before, p.Times[to-1] - p.Times[from]} // If its steps together are short enough, so is the straight way.
+	if c.halts(waited) || c.halts(step) || waited.Micros >= shortestHalt && c.halts(p.between(from, to-1)) {
 		s.kind |= halted
 	}
 	if p.Step(to).Micros > SparseStep {
 		s.kind |= sparse
 	}
-	return s
+}
+
+// reaches reports whether two beats are a stride apart, given the length of the steps between them but the last.
+func (c *Cleaner) reaches(from, to int, before int64) bool {
+	if before == 0 {
+		return c.beats.lengths[to] >= shortestStride
+	}
+	return c.finder.apart(c.beats.Path, from, to, shortestStride-1)
+}
+
+// eachOf yields the strides that s stands for.
+func (c *Cleaner) eachOf(s *stride) iter.Seq[stride] {
+	return func(yield func(stride) bool) {
+		if s.kind != several {
+			yield(*s)
+			return
+		}
+		for to := s.from + 1; to <= s.to && yield(c.lone(int(to))); {
+			to++
+		}
+	}
+}
+
+// lone returns the stride of a step that stands alone.
+func (c *Cleaner) lone(to int) stride {
+	return stride{from: int32(to - 1), to: int32(to), Step: c.beats.Step(to)}
 }
 
 func (r *Rules) halts(s Step) bool { return s.Micros >= shortestHalt && (s.crawls() || r.Stuck(s)) }
@@ -224,7 +259,7 @@ func (c *Cleaner) stand(s *stop) {
 	if begins {
 		c.addWay(s.beats.Hi, stopped, c.Shift(arrival, departure))
 	} else {
-		c.StopEnds = append(c.StopEnds, StopEnd{marks.Times[s.marks.Hi], departure, true, c.Cities[c.Tags[s.fixes.Hi]]})
+		c.StopEnds = append(c.StopEnds, StopEnd{marks.Times[s.marks.Hi], departure, true, c.Cities[c.beats.Tags[s.beats.Hi]]})
 	}
 	kind := stopped
 	if s.marks.Hi == marks.len()-1 {
@@ -268,7 +303,7 @@ func (c *Cleaner) idle(steps span) {
 		drift := beats.lengths[to]
 		if to < next.at {
 			kind = stopped
-			for city := c.Tags[beats.inWhole(to)]; to+1 < next.at && c.Tags[beats.inWhole(to+1)] == city; to++ {
+			for city := beats.Tags[to]; to+1 < next.at && beats.Tags[to+1] == city; to++ {
 				drift += beats.lengths[to+1]
 			}
 		}

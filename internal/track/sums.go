@@ -159,8 +159,8 @@ func (s *Summer) Sum(c *Cleaner) []CitySums {
 		s.addDriftWithinBeats(c)
 	}
 	for strides := c.strides[c.first:]; len(strides) > 0; {
-		city := c.Tags[strides[0].to]
-		strides = s.of(city).addStrides(strides, c.Tags, city)
+		city := c.beats.Tags[strides[0].to]
+		strides = s.of(city).addStrides(strides, c.beats.Tags, city)
 	}
 	return s.sums
 }
@@ -183,26 +183,27 @@ func (s *Summer) addDriftWithinBeats(c *Cleaner) {
 	own := c.beatsOf(c.Kept)
 	for i := max(own.Lo, 1); i < own.Hi; i++ {
 		if step := c.beats.Step(i); !c.TooFast(step) {
-			s.of(c.Tags[c.beats.inWhole(i)]).Drift -= step.Micrometres
+			s.of(c.beats.Tags[i]).Drift -= step.Micrometres
 		}
 	}
 }
 
 // addStrides adds strides for as long as they end in one city, and returns the rest.
 func (s *Sums) addStrides(strides []stride, cities []uint32, city uint32) []stride {
-	moving, drift := s.Moving, s.Drift
+	moving, drift, halts := s.Moving, s.Drift, s.Halts
 	i := 0
 	for ; i < len(strides) && cities[strides[i].to] == city; i++ {
 		stride := &strides[i]
 		drift += stride.drift
+		halts += count(stride.kind&startsHalt != 0)
 		if stride.kind&notUnderWay == 0 {
 			moving = moving.add(stride.Step)
 		}
-		if stride.kind != 0 {
+		if stride.kind&(notUnderWay|sparse) != 0 {
 			s.addUnusual(stride)
 		}
 	}
-	s.Moving, s.Drift = moving, drift
+	s.Moving, s.Drift, s.Halts = moving, drift, halts
 	return strides[i:]
 }
 
@@ -215,9 +216,9 @@ func (s *Sums) addUnusual(stride *stride) {
 		s.Gaps = s.Gaps.add(stride.Step)
 	case stopped:
 		s.Stopped = s.Stopped.add(stride.Step)
+	default:
+		s.Sparse += stride.Micrometres
 	}
-	s.Halts += count(stride.kind&startsHalt != 0)
-	s.Sparse += count(stride.kind&sparse != 0) * stride.Micrometres
 }
 
 // count compiles to no branch, which matters when the condition is a toss-up.

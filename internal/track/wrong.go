@@ -1,6 +1,8 @@
 package track
 
 import (
+	"cmp"
+
 	"github.com/trackbeam/trackbeam/internal/scratch"
 	"github.com/trackbeam/trackbeam/internal/simd"
 )
@@ -43,14 +45,24 @@ func (r *Rules) mostGain() float64 { return r.MaxSpeed / 2 / kmh }
 // atRest stands beside a step to ask whether it would be a jump for a vehicle that stands.
 var atRest = Step{Micros: second}
 
+// A door is a step by which a wrong run can be entered or left: a jump, or one after which a tracker may have woken.
+type door struct {
+	at      int  // the fix that it ends in
+	off, on bool // it is a jump from the track before it, or onto the track after it
+}
+
+func (d door) jumps() bool { return d.off || d.on }
+
 // wrongFixes finds the spikes and the frozen fixes of a path.
 type wrongFixes struct {
 	*Rules
 	*Path
+	ruler
 
-	jumps    []int
+	suspects []int32
+	doors    []door // in order
 	runs     []Run
-	verdicts []Reason // by fix; empty if there is no jump
+	verdicts []Reason // by fix; empty if all are sound
 	steps    []Step   // by fix: the faster of the steps around the run that made it a spike
 
 	// By fix, the weight of the lightest run that starts there, and of the lightest that ends just before it.
@@ -64,14 +76,6 @@ func (w *wrongFixes) of(i int) Reason {
 		return None
 	}
 	return w.verdicts[i]
-}
-
-// blame returns the step that shows why fix i is a spike.
-func (w *wrongFixes) blame(i int) Step {
-	if w.verdicts[i] != Spike {
-		return Step{}
-	}
-	return w.steps[i]
 }
 
 // alike returns the fixes from i on, and before end, that share its verdict.
@@ -103,53 +107,93 @@ func (w *wrongFixes) leapsOn(i int) bool { return w.leap(w.stepOrNone(i), w.step
 
 func (w *wrongFixes) find(r *Rules, p *Path) {
 	w.Rules, w.Path = r, p
-	w.jumps, w.verdicts = w.jumps[:0], w.verdicts[:0]
+	w.doors, w.runs, w.verdicts = w.doors[:0], w.runs[:0], w.verdicts[:0]
 	if r.KeepSpikes {
 		return
 	}
-	limits := simd.JumpLimits{Speed: r.MaxSpeed / kmh, Surge: surge, Gain: r.mostGain(), Slack: jumpSlack}
-	for i := 1; i < p.len(); i++ {
-		i += simd.SmoothSteps(p.Times, p.lengths, i, &limits)
-		if w.jumpsOff(i) || w.jumpsOn(i) {
-			w.jumps = append(w.jumps, i)
+	limits := simd.StepLimits{Speed: r.MaxSpeed / kmh, Duration: wakingStep, Surge: surge, Gain: r.mostGain(), Slack: jumpSlack}
+	w.suspects = simd.SuspectSteps(p.Times, p.lengths, limits, w.suspects)
+	for _, suspect := range w.suspects {
+		i := int(suspect)
+		step := w.Step(i)
+		if step.Micrometres <= noise && step.Micros < wakingStep {
+			continue
+		}
+		if d := (door{i, r.jump(step, w.stepOrNone(i-1)), r.jump(step, w.stepOrNone(i+1))}); d.jumps() || step.Micros >= wakingStep {
+			w.doors = append(w.doors, d)
 		}
 	}
-	if len(w.jumps) == 0 {
-		return
+	for k := range w.doors {
+		w.findRuns(k)
 	}
-	w.verdicts = scratch.Zeros(w.verdicts, p.len())
-	w.findSpikes()
-	for _, i := range w.jumps {
-		if frozen := w.frozenBefore(i); frozen.len() > 0 {
-			w.reject(frozen, Frozen)
+	w.rejectRuns()
+	for _, d := range w.doors {
+		if frozen := w.frozenBefore(d); frozen.len() > 0 {
+			w.reject(frozen, Frozen, Step{})
 		}
 	}
 }
 
-func (w *wrongFixes) reject(fixes Run, reason Reason) {
+func (w *wrongFixes) reject(fixes Run, reason Reason, blame Step) {
+	if !w.any() {
+		w.verdicts, w.steps = scratch.Zeros(w.verdicts, w.len()), scratch.Resize(w.steps, w.len())
+	}
 	for i := fixes.Lo; i < fixes.Hi; i++ {
 		if w.verdicts[i] == None {
-			w.verdicts[i] = reason
+			w.verdicts[i], w.steps[i] = reason, blame
 		}
 	}
 }
 
-func (w *wrongFixes) findSpikes() {
-	w.runs = w.runs[:0]
-	w.starting, w.ending = scratch.Zeros(w.starting, w.len()+1), scratch.Zeros(w.ending, w.len()+1)
-	for _, i := range w.jumps {
-		if w.jumpsOff(i) {
-			for run := (Run{i, i + 1}); w.fits(run) && !w.try(run); {
-				run.Hi++
-			}
+// findRuns notes the shortest run that looks wrong after a door, if that jumps off the track, and likewise before it.
+func (w *wrongFixes) findRuns(k int) {
+	d := w.doors[k]
+	if d.off {
+		w.findRun(k, ahead, w.len())
+	}
+	if d.on {
+		w.findRun(k, back, 0)
+	}
+}
+
+// findRun tries the lone fix beside a door, then the runs up to each further door, and then that up to the track's end.
+func (w *wrongFixes) findRun(k, direction, end int) {
+	from := w.doors[k].at
+	for other := (door{at: from + direction}); ; {
+		if next := k + direction; 0 <= next && next < len(w.doors) && w.doors[next].at == other.at {
+			k, other = next, w.doors[next]
 		}
-		if w.jumpsOn(i) {
-			for run := (Run{i - 1, i}); w.fits(run) && !w.try(run); {
-				run.Lo--
-			}
+		run, entered, left := Run{from, other.at}, true, other.on
+		if direction == back {
+			run, entered, left = Run{other.at, from}, other.off, true
+		}
+		if !w.fits(run) {
+			return
+		}
+		if w.looksWrong(run, entered, left) {
+			w.runs = append(w.runs, run)
+			return
+		}
+		if other.at == end {
+			return
+		}
+		other = door{at: end}
+		if next := k + direction; 0 <= next && next < len(w.doors) {
+			other.at = w.doors[next].at
 		}
 	}
-	w.steps = scratch.Resize(w.steps, w.len())
+}
+
+func (w *wrongFixes) rejectRuns() {
+	if len(w.runs) == 0 {
+		return
+	}
+	w.starting, w.ending = scratch.Zeros(w.starting, w.len()+1), scratch.Zeros(w.ending, w.len()+1)
+	for _, run := range w.runs {
+		weight := w.weight(run)
+		w.starting[run.Lo] = min(cmp.Or(w.starting[run.Lo], weight), weight)
+		w.ending[run.Hi] = min(cmp.Or(w.ending[run.Hi], weight), weight)
+	}
 	for _, run := range w.runs {
 		if w.explainedByOthers(run) {
 			continue
@@ -158,11 +202,7 @@ func (w *wrongFixes) findSpikes() {
 		if run.Lo == 0 || out.Speed() > faster.Speed() {
 			faster = out
 		}
-		for i := run.Lo; i < run.Hi; i++ {
-			if w.verdicts[i] == None {
-				w.verdicts[i], w.steps[i] = Spike, faster
-			}
-		}
+		w.reject(run, Spike, faster)
 	}
 }
 
@@ -173,21 +213,6 @@ func (p *Path) fits(run Run) bool {
 	}
 	took := p.Times[run.Hi-1] - p.Times[run.Lo]
 	return run.len() <= fewFixes && took <= longestFault || run.len() <= denseFixes && took <= minute
-}
-
-// try notes a run if it looks wrong, and reports whether it did.
-func (w *wrongFixes) try(run Run) bool {
-	if !w.looksWrong(run) {
-		return false
-	}
-	w.runs = append(w.runs, run)
-	weight := w.weight(run)
-	for _, lightest := range []*uint16{&w.starting[run.Lo], &w.ending[run.Hi]} {
-		if *lightest == 0 || weight < *lightest {
-			*lightest = weight
-		}
-	}
-	return true
 }
 
 // weight orders runs by how much speaks for them: the number of their positions, and then of their fixes.
@@ -202,8 +227,7 @@ func (p *Path) weight(run Run) uint16 {
 }
 
 // looksWrong judges a run that is entered or left by a jump.
-func (w *wrongFixes) looksWrong(run Run) bool {
-	entered, left := w.jumpsOff(run.Lo), w.jumpsOn(run.Hi)
+func (w *wrongFixes) looksWrong(run Run, entered, left bool) bool {
 	switch {
 	case run.Lo == 0:
 		return w.leapsOn(run.Hi) && w.Times[run.Hi]-w.Times[0] <= longestFault && !w.catchesUp(run.Hi, run)
@@ -214,13 +238,17 @@ func (w *wrongFixes) looksWrong(run Run) bool {
 	if !lone && (!entered && in.Micros < wakingStep || !left && out.Micros < wakingStep) {
 		return false
 	}
-	past := w.between(run.Lo-1, run.Hi)
-	if shorter := min(in.Micrometres, out.Micrometres); past.Micrometres < shorter {
-		// A real loop can start and end abruptly too, but most of its length is within it.
-		return w.lengthOf(run) < shorter || (w.leapsOff(run.Lo) || !entered) && (w.leapsOn(run.Hi) || !left)
+	// A real loop can start and end with jumps too, but hardly with leaps, and most of its length is within it.
+	shorter := min(in.Micrometres, out.Micrometres)
+	leaps := (!entered || w.leapsOff(run.Lo)) && (!left || w.leapsOn(run.Hi))
+	if !leaps && w.lengthOf(run) >= shorter {
+		return false
+	}
+	if !w.apart(w.Path, run.Lo-1, run.Hi, shorter-1) {
+		return true
 	}
 	// A fast vehicle may have gone further meanwhile than the wrong fixes lie from it.
-	return w.leapsOff(run.Lo) && w.leapsOn(run.Hi) && !w.repeats(run.Lo-1) && (lone || !w.TooFast(past))
+	return leaps && entered && left && !w.repeats(run.Lo-1) && (lone || !w.TooFast(w.between(run.Lo-1, run.Hi)))
 }
 
 func (p *Path) lengthOf(run Run) (micrometres int64) {
@@ -246,9 +274,10 @@ func (w *wrongFixes) explainedByOthers(run Run) bool {
 	return (!w.jumpsOff(run.Lo) || explains(w.ending[run.Lo])) && (!w.jumpsOn(run.Hi) || explains(w.starting[run.Hi]))
 }
 
-// frozenBefore returns the repeated positions that the jump to fix i catches up with, if it does.
-func (w *wrongFixes) frozenBefore(i int) Run {
-	if !w.repeats(i-1) || w.verdicts[i-1] == Spike || w.verdicts[i] == Spike || i+1 < w.len() && !w.jumpsOn(i) || !w.jumpsOff(i) {
+// frozenBefore returns the repeated positions that a jump catches up with, if it does.
+func (w *wrongFixes) frozenBefore(d door) Run {
+	i := d.at
+	if !d.off || !d.on && i+1 < w.len() || !w.repeats(i-1) || w.of(i-1) == Spike || w.of(i) == Spike {
 		return Run{}
 	}
 	first := w.lastRepeat(i-1, back)

@@ -81,19 +81,23 @@ func (w *wrongFixes) firstOpen(until int64) int {
 			open = i
 		}
 	}
-	for _, i := range w.jumps {
-		if w.pastRun(i, ahead) >= last {
-			open = min(open, i)
-			break
+	lastJump := -1
+	for _, d := range w.doors {
+		if !d.jumps() {
+			continue
+		}
+		lastJump = d.at
+		if w.pastRun(d.at, ahead) >= last {
+			open = min(open, d.at)
 		}
 	}
-	return w.widenOpen(open, until)
+	return w.widenOpen(open, lastJump, until)
 }
 
 // widenOpen takes in the fixes whose verdicts hang on those from open on.
-func (w *wrongFixes) widenOpen(open int, until int64) int {
+func (w *wrongFixes) widenOpen(open, lastJump int, until int64) int {
 	last := w.len() - 1
-	if w.any() && w.pastRun(w.jumps[len(w.jumps)-1], ahead) >= open {
+	if lastJump >= 0 && w.pastRun(lastJump, ahead) >= open {
 		open = max(w.pastRun(max(w.pastRun(min(open, last), back), 0), back), 0)
 	}
 	if i := min(open, last+1) - 1; w.repeats(i) {

@@ -170,51 +170,85 @@ func usualSteps() {
 	})
 }
 
-// smoothSteps has two times and one length before those of its first step, and one of each after its last. It stops at a
-// duration of 2^52 or more, which its way of converting cannot take.
-func smoothSteps() {
-	TEXT("smoothStepsAVX2", NOSPLIT, "func(times *int64, lengths []int64, limits *float64) int")
+// suspectSteps starts with the step to the third time, and has a length before and after those of its steps. A duration of
+// 2^52 or more comes out too large, which can only make more steps suspect.
+func suspectSteps() {
+	TEXT("suspectStepsAVX2", NOSPLIT, "func(times *int64, lengths []int64, limits *float64, lanePlaces, out *int32) int")
 	Pragma("noescape")
-	times, lengths, limits := param("times"), base("lengths"), param("limits")
-	limit := func(n int) reg.VecVirtual {
-		v := YMM()
-		VBROADCASTSD(Mem{Base: limits, Disp: 8 * n}, v)
-		return v
-	}
-	speed, surge, gain, slack := limit(0), limit(1), limit(2), limit(3)
-	rounder, high := repeatFloat(1<<52, YMM()), repeat(0xfff<<52, YMM())
-	shortcut(length("lengths"), func(i reg.Register, unless func(reg.VecVirtual)) {
-		unusual := YMM()
-		VPXOR(unusual, unusual, unusual)
-		var took, went [3]reg.VecVirtual // the step before, the step itself, and the one after
-		for n := range took {
-			took[n], went[n] = YMM(), YMM()
-			VMOVDQU(Mem{Base: times, Index: i, Scale: 8, Disp: 8 * (n + 1)}, took[n])
-			VPSUBQ(Mem{Base: times, Index: i, Scale: 8, Disp: 8 * n}, took[n], took[n])
-			VPOR(took[n], unusual, unusual)
-			VPOR(rounder, took[n], took[n])
-			VSUBPD(rounder, took[n], took[n])
-			VPOR(Mem{Base: lengths, Index: i, Scale: 8, Disp: 8 * n}, rounder, went[n])
-			VSUBPD(rounder, went[n], went[n])
+	times, lengths, limits, lanePlaces, out := param("times"), base("lengths"), param("limits"), param("lanePlaces"), param("out")
+	speed, duration, surge, gain, slack := spreadField(limits, 0), spreadField(limits, 1), spreadField(limits, 2), spreadField(limits, 3), spreadField(limits, 4)
+	rounder, places, fours := repeatFloat(1<<52, YMM()), repeat(2<<32|2, XMM()), repeat(4<<32|4, XMM())
+	i, listed := zero(), zero()
+	loop("four", i, length("lengths"), 4, func() {
+		step := func(n int) (took, went reg.VecVirtual) {
+			took, went = YMM(), YMM()
+			VMOVDQU(Mem{Base: times, Index: i, Scale: 8, Disp: 8 * (n + 1)}, took)
+			VPSUBQ(Mem{Base: times, Index: i, Scale: 8, Disp: 8 * n}, took, took)
+			VPOR(rounder, took, took)
+			VSUBPD(rounder, took, took)
+			VPOR(Mem{Base: lengths, Index: i, Scale: 8, Disp: 8 * n}, rounder, went)
+			VSUBPD(rounder, went, went)
+			return took, went
 		}
-		VPAND(high, unusual, unusual)
+		took, went := step(1)
+		suspect, work, excess := YMM(), YMM(), YMM()
 		exceeds := func(a, b reg.VecVirtual) {
-			VCMPPD(U8(notLessOrEqual), b, a, b)
-			VPOR(b, unusual, unusual)
+			VCMPPD(U8(notLessOrEqual), b, a, work)
+			VPOR(work, suspect, suspect)
 		}
-		work, excess := YMM(), YMM()
-		VMULPD(speed, took[1], work)
-		exceeds(went[1], work)
-		VMULPD(surge, took[1], excess)
+		VCMPPD(U8(notLessOrEqual), duration, took, suspect)
+		VMULPD(speed, took, work)
+		exceeds(went, work)
+		VMULPD(surge, took, excess)
 		VMINPD(gain, excess, excess)
-		VMULPD(took[1], excess, excess)
+		VMULPD(took, excess, excess)
 		VADDPD(slack, excess, excess)
-		VSUBPD(excess, went[1], excess)
+		VSUBPD(excess, went, excess)
 		for _, n := range []int{0, 2} {
-			VMULPD(excess, took[n], took[n])
-			VMULPD(took[1], went[n], went[n])
-			exceeds(took[n], went[n])
+			besideTook, besideWent := step(n)
+			VMULPD(excess, besideTook, besideTook)
+			VMULPD(took, besideWent, besideWent)
+			exceeds(besideTook, besideWent)
 		}
-		unless(unusual)
+		mask, row, chosen := GP64(), GP64(), XMM()
+		VMOVMSKPD(suspect, mask.As32())
+		MOVQ(mask, row)
+		SHLQ(U8(4), row)
+		VPADDD(Mem{Base: lanePlaces, Index: row, Scale: 1}, places, chosen)
+		VMOVDQU(chosen, Mem{Base: out, Index: listed, Scale: 4})
+		POPCNTQ(mask, mask)
+		ADDQ(mask, listed)
+		VPADDD(fours, places, places)
 	})
+	Store(listed, ReturnIndex(0))
+	VZEROUPPER()
+	RET()
+}
+
+// ring takes the fields of a simd.Ring.
+func ring() {
+	TEXT("ringAVX2", NOSPLIT, "func(x, y []float64, ring *float64) int")
+	Pragma("noescape")
+	x, y, fields := base("x"), base("y"), param("ring")
+	centreX, centreY, scale, inner, outer := spreadField(fields, 0), spreadField(fields, 1), spreadField(fields, 2), spreadField(fields, 3), spreadField(fields, 4)
+	shortcut(length("x"), func(i reg.Register, unless func(reg.VecVirtual)) {
+		dx, dy := YMM(), YMM()
+		VSUBPD(Mem{Base: x, Index: i, Scale: 8}, centreX, dx)
+		VSUBPD(Mem{Base: y, Index: i, Scale: 8}, centreY, dy)
+		VMULPD(scale, dy, dy)
+		VMULPD(dx, dx, dx)
+		VMULPD(dy, dy, dy)
+		VADDPD(dx, dy, dx)
+		VCMPPD(U8(greaterOrEqual), dx, inner, dy)
+		VCMPPD(U8(greaterOrEqual), outer, dx, dx)
+		VPOR(dy, dx, dx)
+		unless(dx)
+	})
+}
+
+// spreadField fills a register with the nth of some numbers.
+func spreadField(numbers reg.Register, n int) reg.VecVirtual {
+	v := YMM()
+	VBROADCASTSD(Mem{Base: numbers, Disp: 8 * n}, v)
+	return v
 }
