@@ -85,16 +85,19 @@ func (s *shelf[V]) move(dst []Row[V], lo int, moves []simd.Move, tags []uint32) 
 
 // group makes s the rows of another shelf, each at the next place of its owner.
 func (s *shelf[V]) group(from *shelf[V], owners, next []uint32) {
-	s.Plain, s.Packed, s.Epoch = group(s.Plain, from.Plain, owners, next), group(s.Packed, from.Packed, owners, next), from.Epoch
+	s.Plain = scratch.Grow(s.Plain[:0], len(from.Plain))[:len(from.Plain)]
+	s.Packed = scratch.Grow(s.Packed[:0], len(from.Packed))[:len(from.Packed)]
+	s.Epoch = from.Epoch
+	done := simd.Scatter(s.packed(), from.packed(), owners, next)
+	scatter(s.Packed, from.Packed[done:], owners[done:], next)
+	scatter(s.Plain, from.Plain, owners, next)
 }
 
-func group[T any](dst, rows []T, owners, next []uint32) []T {
-	dst = scratch.Grow(dst[:0], len(rows))[:len(rows)]
+func scatter[T any](dst, rows []T, owners, next []uint32) {
 	for i, key := range owners[:len(rows)] {
 		dst[next[key]] = rows[i]
 		next[key]++
 	}
-	return dst
 }
 
 func (s *shelf[V]) spill(area *spill.Area) error {

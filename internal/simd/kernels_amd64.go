@@ -20,6 +20,9 @@ func packAVX2(dst *int64, fixes *int64, n int, epoch int64) bool
 func unpackAVX2(dst *int64, packed *int64, moves *uint32, n int, epoch int64, tags []uint32)
 
 //go:noescape
+func scatterAVX2(dst *int64, packed *int64, owners []uint32, next *uint32)
+
+//go:noescape
 func transposeAVX2(fixes *int64, first int, rows []int32, times []int64, lats []float64, lons []float64, tags []uint32) int
 
 //go:noescape

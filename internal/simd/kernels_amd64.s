@@ -696,6 +696,37 @@ move_test:
 	JL   move
 	RET
 
+// func scatterAVX2(dst *int64, packed *int64, owners []uint32, next *uint32)
+// Requires: AVX, MMX+
+TEXT ·scatterAVX2(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ packed+8(FP), CX
+	MOVQ owners_base+16(FP), DX
+	MOVQ next+40(FP), BX
+	XORL SI, SI
+	MOVQ owners_len+24(FP), DI
+	SUBQ $0x20, DI
+	JMP  fix_test
+
+fix:
+	MOVL       128(DX)(SI*4), R8
+	MOVL       (BX)(R8*4), R9
+	SHLQ       $0x04, R9
+	PREFETCHT0 (AX)(R9*1)
+	MOVL       (DX)(SI*4), R8
+	MOVL       (BX)(R8*4), R9
+	INCL       (BX)(R8*4)
+	SHLQ       $0x04, R9
+	VMOVDQU    (CX), X0
+	VMOVDQU    X0, (AX)(R9*1)
+	ADDQ       $0x10, CX
+	ADDQ       $0x00000001, SI
+
+fix_test:
+	CMPQ SI, DI
+	JL   fix
+	RET
+
 // func transposeAVX2(fixes *int64, first int, rows []int32, times []int64, lats []float64, lons []float64, tags []uint32) int
 // Requires: AVX, AVX2
 TEXT ·transposeAVX2(SB), NOSPLIT, $0-144

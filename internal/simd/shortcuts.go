@@ -90,3 +90,14 @@ var lanePlaces = func() (table [16][4]int32) {
 	return table
 }()
 
+
+// Scatter copies all but the last few of some packed fixes, each to the next place of its owner, which it then moves on.
+// The caller makes sure that the owners and places are in range.
+func Scatter(dst, packed []Packed, owners, next []uint32) int {
+	const ahead = 32 // as in gen/pack.go
+	if !accelerate || len(packed) <= ahead {
+		return 0
+	}
+	scatterAVX2(&dst[0].When, &packed[0].When, owners[:len(packed)], &next[0])
+	return len(packed) - ahead
+}

@@ -32,8 +32,7 @@ func (s Step) Speed() float64 { return float64(s.Micrometres) * kmh / float64(s.
 
 // crawls reports a step that is slower than a walk.
 func (s Step) crawls() bool {
-	const slowestWalk = 3 // km/h
-	return float64(s.Micrometres)*kmh < slowestWalk*float64(s.Micros)
+	return 6*s.Micrometres < 5*s.Micros // 3 km/h
 }
 
 // noise is how far a receiver's position can flicker between two fixes, however soon they follow each other.

@@ -26,6 +26,7 @@ type stayFinder struct {
 	*Rules
 	*Path
 	ruler
+	usualMarks int // in StopDuration, which mostly spares a search
 }
 
 // noStay is where the stay from a mark ends if there is none.
@@ -154,25 +155,38 @@ const rounding = 2
 
 // hopeless is walledIn for the marks from i on, with the last wall that they all would have to pass.
 func (f *stayFinder) hopeless(i int) int {
-	end := f.afterDuration(i)
+	end := i + f.usualMarks*7/8 // Any wall within StopDuration will do.
+	if end <= i+2*mostStrays || end > f.len() || f.Times[end-1]-f.Times[i] >= f.StopDuration {
+		end = f.afterDuration(i)
+	}
 	from := end - mostStrays - 1
 	if from <= i {
 		return 0
 	}
 	// A mark that is this far from the wall's second is far from all of it.
 	radius := f.StopRadius + max(f.lengths[from+1], f.lengths[from+2]+f.lengths[from+3]) + mostStrays*rounding
-	return f.surelyFar(f.Path, from+1, Run{i, from}, radius)
+	if far := f.surelyFar(f.Path, from+1, Run{i, from}, radius); far > 0 {
+		return far
+	}
+	// On a winding way, a wall halfway is often further off.
+	from -= (from - i) / 2
+	return int(count(from > i && f.leastDistance(f.Path, i, Run{from, from + mostStrays + 1}) > f.StopRadius))
 }
 
 // afterDuration returns the first mark that is StopDuration after mark i, or else the number of marks.
 func (f *stayFinder) afterDuration(i int) int {
 	times, enough, reach := f.Times, f.Times[i]+f.StopDuration, 32
+	if guess := i + f.usualMarks; i < guess && guess < len(times) && times[guess-1] < enough && enough <= times[guess] {
+		return guess
+	}
+	from := i
 	for i+2*reach < len(times) && times[i+2*reach] < enough {
 		reach *= 2
 	}
 	for ; reach > 0; reach /= 2 { // a binary search without a branch to mispredict
 		i += reach & int((times[min(i+reach, len(times)-1)]-enough)>>63)
 	}
+	f.usualMarks = i + 1 - from
 	return min(i+1, len(times))
 }
 

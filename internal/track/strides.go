@@ -148,7 +148,7 @@ func (c *Cleaner) drive(steps span) {
 		c.strides = append(c.strides, stride{})
 		s := &c.strides[len(c.strides)-1]
 		if !standsAlone(p.Step(from + 1)) {
-			c.strideFrom(s, from, steps.Hi)
+			c.strideFrom(s, p, from, steps.Hi)
 		} else if from < c.measured.Lo-1 {
 			p.severalFrom(s, from, min(steps.Hi, c.measured.Lo-1))
 		} else {
@@ -180,39 +180,35 @@ func (p *Path) severalFrom(s *stride, from, last int) {
 }
 
 // strideFrom sets s to the stride to the first beat that is far enough, or in the next cell of the grid, or else the last.
-func (c *Cleaner) strideFrom(s *stride, from, last int) {
-	p, to := c.beats.Path, from+1
-	steps, before := p.lengths[to], int64(0) // the lengths of all the steps, and of those before the last
-	for end := cellEnd(p.Times[from], strideCell); to < last && p.Times[to] < end; {
-		if steps >= shortestStride-metre && c.reaches(from, to, before) {
+func (r *Rules) strideFrom(s *stride, p *Path, from, last int) {
+	times, lengths := p.Times[:last+1], p.lengths[:last+1]
+	end := cellEnd(times[from], strideCell)
+	var steps, before, length int64 // of all the steps, of those before the last, and of the straight way
+	to := from
+	for {
+		to++
+		steps, before = steps+lengths[to], steps
+		forced := to == last || times[to] >= end
+		if steps < shortestStride && !forced {
+			continue
+		}
+		length = steps
+		if before > 0 {
+			length = min(p.between(from, to).Micrometres, steps) // which rounding could make it exceed
+		}
+		if length >= shortestStride || forced {
 			break
 		}
-		to++
-		steps, before = steps+p.lengths[to], steps
 	}
-	step := Step{steps, p.Times[to] - p.Times[from]}
-	if before > 0 {
-		step.Micrometres = min(p.between(from, to).Micrometres, steps) // which rounding could make it exceed
-	}
-	s.from, s.to, s.Step, s.drift = int32(from), int32(to), step, steps-step.Micrometres
-	if step.Micros < shortestHalt {
-		return
-	}
-	waited := Step{before, p.Times[to-1] - p.Times[from]} // If its steps together are short enough, so is the straight way.
-	if c.halts(waited) || c.halts(step) || waited.Micros >= shortestHalt && c.halts(p.between(from, to-1)) {
-		s.kind |= halted
-	}
-	if p.Step(to).Micros > SparseStep {
-		s.kind |= sparse
-	}
-}
+	s.from, s.to, s.drift = int32(from), int32(to), steps-length
+	s.Micrometres, s.Micros = length, times[to]-times[from]
 
-// reaches reports whether two beats are a stride apart, given the length of the steps between them but the last.
-func (c *Cleaner) reaches(from, to int, before int64) bool {
-	if before == 0 {
-		return c.beats.lengths[to] >= shortestStride
+	waited := Step{before, times[to-1] - times[from]} // If its steps together are short enough, so is the straight way.
+	halts := r.halts(waited) | r.halts(s.Step)
+	if halts < count(waited.Micros >= shortestHalt) {
+		halts = r.halts(p.between(from, to-1))
 	}
-	return c.finder.apart(c.beats.Path, from, to, shortestStride-1)
+	s.kind = Kind(halts)*halted | Kind(count(times[to]-times[to-1] > SparseStep))*sparse
 }
 
 // eachOf yields the strides that s stands for.
@@ -233,7 +229,10 @@ func (c *Cleaner) lone(to int) stride {
 	return stride{from: int32(to - 1), to: int32(to), Step: c.beats.Step(to)}
 }
 
-func (r *Rules) halts(s Step) bool { return s.Micros >= shortestHalt && (s.crawls() || r.Stuck(s)) }
+// halts returns 1 for a way that is a halt and else 0, without a branch to mispredict.
+func (r *Rules) halts(s Step) int64 {
+	return count(s.Micros >= shortestHalt) & (count(s.crawls()) | count(r.Stuck(s)))
+}
 
 // stand adds the strides of a stop. Its steps count as time and as drift, and only the ways in and out as distance.
 func (c *Cleaner) stand(s *stop) {

@@ -33,10 +33,11 @@ func (r *Rules) jump(s, beside Step) bool {
 	return s.Micros <= longestFault && excess*float64(beside.Micros) > float64(beside.Micrometres)*took
 }
 
-// leap reports a step that would be a jump at half its length. Hard acceleration or a sloppy clock can make a jump, but
+// leap reports a long step that would be a jump at half its length. Hard acceleration or a sloppy clock can make a jump, but
 // hardly a leap.
 func (r *Rules) leap(s, beside Step) bool {
-	return r.TooFast(s) || r.jump(Step{s.Micrometres / 2, s.Micros}, beside)
+	const shortest = 250 * metre
+	return r.TooFast(s) || s.Micrometres >= shortest && r.jump(Step{s.Micrometres / 2, s.Micros}, beside)
 }
 
 // mostGain is the most metres per second by which acceleration can raise the mean speed of a step.
@@ -238,10 +239,13 @@ func (w *wrongFixes) looksWrong(run Run, entered, left bool) bool {
 	if !lone && (!entered && in.Micros < wakingStep || !left && out.Micros < wakingStep) {
 		return false
 	}
+	shorter, within := min(in.Micrometres, out.Micrometres), w.lengthOf(run)
+	if entered != left && max(in.Micrometres, out.Micrometres) > 2*shorter+within+denseFixes*rounding {
+		return false // The track cannot have come back, which spares most jumps the rest.
+	}
 	// A real loop can start and end with jumps too, but hardly with leaps, and most of its length is within it.
-	shorter := min(in.Micrometres, out.Micrometres)
 	leaps := (!entered || w.leapsOff(run.Lo)) && (!left || w.leapsOn(run.Hi))
-	if !leaps && w.lengthOf(run) >= shorter {
+	if !leaps && within >= shorter {
 		return false
 	}
 	if !w.apart(w.Path, run.Lo-1, run.Hi, shorter-1) {

@@ -26,7 +26,7 @@ type Tally struct {
 	Drift        Distance // that was left out
 
 	// Intervals counts the steps by duration, for UsualInterval.
-	Intervals [240]int64
+	Intervals [2][bins]int64
 
 	FirstID string // in byte order
 	// The first spike or teleport and the first far duplicate, by id and time.
@@ -58,27 +58,38 @@ func (d *Distance) addAll(o Distance) {
 	d.add(o.Micrometres)
 }
 
-// Intervals are counted by the second up to this many, and then by the minute.
-const countedSeconds = 120
+// Intervals are counted in bins of about half a second, and the last bin's again in those of about half a minute.
+const shortBinBits, longBinBits, bins = 19, 25, 256
 
 func (t *Tally) countIntervals(times []int64) {
+	short, long := &t.Intervals[0], &t.Intervals[1]
+	longBefore := short[bins-1]
 	for i := 1; i < len(times); i++ {
-		bin := uint64(times[i]-times[i-1]+0.5e6) / 1e6
-		if bin > countedSeconds {
-			bin = min(countedSeconds+(bin-countedSeconds+30)/60, uint64(len(t.Intervals)-1))
+		short[min(uint64(times[i]-times[i-1])>>shortBinBits, bins-1)]++
+	}
+	for i, left := 1, short[bins-1]-longBefore; left > 0; i++ {
+		if took := uint64(times[i] - times[i-1]); took>>shortBinBits >= bins-1 {
+			long[min(took>>longBinBits, bins-1)]++
+			left--
 		}
-		t.Intervals[bin]++
 	}
 }
 
-// UsualInterval returns the median time between kept fixes: to the second up to two minutes, to the minute up to two hours,
-// and otherwise just over two hours.
+// UsualInterval returns the median time between kept fixes: to the second up to two minutes, and then to the minute. One of
+// over 143 minutes counts as that.
 func (t *Tally) UsualInterval() time.Duration {
-	bin := 0
-	for below := t.Intervals[0]; 2*below < t.Steps; below += t.Intervals[bin] {
-		bin++
+	middle := func(bin, bits int) time.Duration { return time.Duration((2*bin+1)<<(bits-1)) * time.Microsecond }
+	rest := (t.Steps + 1) / 2
+	for bin, steps := range t.Intervals[0][:bins-1] {
+		if rest -= steps; rest <= 0 {
+			return middle(bin, shortBinBits).Round(time.Second)
+		}
 	}
-	return time.Duration(min(bin, countedSeconds))*time.Second + time.Duration(max(bin-countedSeconds, 0))*time.Minute
+	bin := 0
+	for ; bin < bins-1 && rest > t.Intervals[1][bin]; bin++ {
+		rest -= t.Intervals[1][bin]
+	}
+	return middle(bin, longBinBits).Round(time.Minute)
 }
 
 // Add adds o to t.
@@ -91,8 +102,9 @@ func (t *Tally) Add(o *Tally) {
 	t.Gaps.addAll(o.Gaps)
 	t.Sparse.addAll(o.Sparse)
 	t.Drift.addAll(o.Drift)
-	for bin, steps := range o.Intervals {
-		t.Intervals[bin] += steps
+	for bin := range bins {
+		t.Intervals[0][bin] += o.Intervals[0][bin]
+		t.Intervals[1][bin] += o.Intervals[1][bin]
 	}
 	if t.FirstID == "" || o.FirstID != "" && o.FirstID < t.FirstID {
 		t.FirstID = o.FirstID

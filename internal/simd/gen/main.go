@@ -14,6 +14,7 @@ func main() {
 	arcs()
 	pack()
 	unpack()
+	scatter()
 	transpose()
 	plausible()
 	clocks()

@@ -125,3 +125,28 @@ func unpack() {
 	})
 	RET()
 }
+
+// scatter has owners for further fixes, whose places it fetches ahead of time.
+func scatter() {
+	const ahead = 32
+	TEXT("scatterAVX2", NOSPLIT, "func(dst, packed *int64, owners []uint32, next *uint32)")
+	Pragma("noescape")
+	dst, from, owners, next := param("dst"), param("packed"), base("owners"), param("next")
+	i, count := zero(), length("owners")
+	SUBQ(U8(ahead), count)
+	loop("fix", i, count, 1, func() {
+		owner, place, fix := GP64(), GP64(), XMM()
+		MOVL(Mem{Base: owners, Index: i, Scale: 4, Disp: 4 * ahead}, owner.As32())
+		MOVL(Mem{Base: next, Index: owner, Scale: 4}, place.As32())
+		SHLQ(U8(4), place)
+		PREFETCHT0(Mem{Base: dst, Index: place, Scale: 1})
+		MOVL(Mem{Base: owners, Index: i, Scale: 4}, owner.As32())
+		MOVL(Mem{Base: next, Index: owner, Scale: 4}, place.As32())
+		INCL(Mem{Base: next, Index: owner, Scale: 4})
+		SHLQ(U8(4), place)
+		VMOVDQU(Mem{Base: from}, fix)
+		VMOVDQU(fix, Mem{Base: dst, Index: place, Scale: 1})
+		ADDQ(U8(packedBytes), from)
+	})
+	RET()
+}
