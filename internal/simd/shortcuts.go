@@ -90,7 +90,6 @@ var lanePlaces = func() (table [16][4]int32) {
 	return table
 }()
 
-
 // Scatter copies all but the last few of some packed fixes, each to the next place of its owner, which it then moves on.
 // The caller makes sure that the owners and places are in range.
 func Scatter(dst, packed []Packed, owners, next []uint32) int {

@@ -224,7 +224,7 @@ func (c *Cleaner) fillBlanks(rows []Row) {
 			c.Dropped = append(c.Dropped, Dropped{Row: blank, Reason: NoPosition})
 			continue
 		}
-		filled := Filled{Row: blank, City: c.cityCode(row.Tag)}
+		filled := Filled{Row: blank, City: c.CityOf(row)}
 		if filled.City == 0 {
 			filled.City = c.Tags[end-1]
 		}

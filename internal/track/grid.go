@@ -57,9 +57,10 @@ func (t *Traffic) Add(o *Traffic) {
 
 // A Grid holds the traffic of some spots. The zero value is empty.
 type Grid struct {
-	Spots  []Traffic
-	slots  []uint32 // open addressing: 1 + an index into Spots; made when it is first needed
-	tracks int64
+	Spots   []Traffic
+	slots   []uint32 // open addressing: 1 + an index into Spots; made when it is first needed
+	tracks  int64
+	touched int64
 }
 
 // Reset empties the grid and keeps its memory.
@@ -84,9 +85,13 @@ func (g *Grid) At(spot Spot) *Traffic {
 	return &g.Spots[*slot-1]
 }
 
+func (g *Grid) home(spot Spot) uint64 {
+	return uint64(spot) * 0x9e3779b97f4a7c15 >> bits.LeadingZeros64(uint64(len(g.slots)-1))
+}
+
 func (g *Grid) slot(spot Spot) *uint32 {
 	mask := uint64(len(g.slots) - 1)
-	i := uint64(spot) * 0x9e3779b97f4a7c15 >> bits.LeadingZeros64(mask)
+	i := g.home(spot)
 	for g.slots[i] != 0 && g.Spots[g.slots[i]-1].Spot != spot {
 		i = (i + 1) & mask
 	}
@@ -99,7 +104,22 @@ func (g *Grid) Add(o *Grid) {
 		g.Spots = slices.Clone(o.Spots)
 		return
 	}
-	for i := range o.Spots {
-		g.At(o.Spots[i].Spot).Add(&o.Spots[i])
+	g.AddCoarser(o, 0, true)
+}
+
+// AddCoarser adds the traffic of a grid whose columns and rows have been halved so many times less, by hour or all in hour 0.
+func (g *Grid) AddCoarser(o *Grid, halvings int, byHour bool) {
+	coarser := func(t *Traffic) Spot {
+		x, y, hour := t.Spot.Place()
+		return SpotOf(x>>halvings, y>>halvings, hour*int(count(byHour)))
+	}
+	const atOnce = 64
+	for part := range slices.Chunk(o.Spots, atOnce) {
+		for i := 0; i < len(part) && len(g.slots) > 0 && len(g.Spots) > 0; i++ { // so that the waits for memory overlap
+			g.touched += g.Spots[max(g.slots[g.home(coarser(&part[i]))], 1)-1].Steps
+		}
+		for i := range part {
+			g.At(coarser(&part[i])).Add(&part[i])
+		}
 	}
 }

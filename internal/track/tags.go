@@ -65,14 +65,12 @@ func (t *tagTable) use(tags []string) {
 	t.Cities = cities.texts
 }
 
-// CityOf returns the city in the tag of a row.
-func (t *tagTable) CityOf(row *Row) string { return cityOf(t.tags[row.Tag]) }
-
-func (t *tagTable) cityCode(tag uint32) uint32 {
+// CityOf returns the code of the city in the tag of a row.
+func (t *tagTable) CityOf(row *Row) uint32 {
 	if t.cities == nil {
-		return tag
+		return row.Tag
 	}
-	return t.cities[tag]
+	return t.cities[row.Tag]
 }
 
 // A numbering gives texts codes that count up.

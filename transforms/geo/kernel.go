@@ -9,7 +9,6 @@ import (
 	"github.com/trackbeam/trackbeam/internal/fault"
 	"github.com/trackbeam/trackbeam/internal/parse"
 	"github.com/trackbeam/trackbeam/internal/track"
-	"github.com/trackbeam/trackbeam/transforms/internal/reject"
 	"github.com/trackbeam/trackbeam/transforms/lag"
 )
 
@@ -26,6 +25,7 @@ type workbench struct {
 	cleaner               track.Cleaner
 	summer                track.Summer
 	totals                totalsTable
+	dropped               droppedTable
 	points                []track.Row
 	legs                  []track.Leg
 	spots, sketch, placed track.Grid
@@ -38,6 +38,7 @@ func takeWorkbench(rules track.Rules) *workbench {
 	w := workbenches.Get().(*workbench)
 	w.cleaner.Rules = rules
 	w.totals.reset()
+	w.dropped.reset()
 	return w
 }
 
@@ -75,11 +76,7 @@ func (k summarizer) Apply(tracks iter.Seq[lag.Track[Point]], size int, around *t
 		} else if err := w.totals.add(t.Key, sums); err != nil {
 			return nil, fault.Mark(err)
 		}
-		for _, d := range c.Dropped {
-			row := &t.Rows[d.Row]
-			rejected := reject.Row{Reason: d.Reason, ID: string(t.Key), Time: row.Time, Point: row.Value, City: c.CityOf(row)}
-			out.Rejected = rejected.AppendTo(out.Rejected)
-		}
+		w.dropped.add(t, c)
 		if k.Want.Fixes {
 			fixes.add(t, c)
 		}
@@ -97,7 +94,7 @@ func (k summarizer) Apply(tracks iter.Seq[lag.Track[Point]], size int, around *t
 	if out.Spots = byRegion(&w.spots, out.ID); k.Want.SketchOneIn > 0 {
 		out.Sketch = sketchOf(&w.sketch, &w.placed)
 	}
-	out.Totals, out.Fixes = w.totals.batch(c.Cities), fixes.batch(c.Cities)
+	out.Totals, out.Rejected, out.Fixes = w.totals.batch(c.Cities), w.dropped.batch(c.Cities), fixes.batch(c.Cities)
 	return out, nil
 }
 

@@ -60,7 +60,7 @@ func (l layer) add(o *track.Grid, halvings int) {
 	if *l.halvings < halvings {
 		l.coarsen(halvings)
 	}
-	l.take(o, halvings)
+	l.grid.AddCoarser(o, *l.halvings-halvings, l.byHour)
 	for len(l.grid.Spots) > mostSketchCells {
 		l.coarsen(*l.halvings + 1)
 	}
@@ -69,18 +69,7 @@ func (l layer) add(o *track.Grid, halvings int) {
 func (l layer) coarsen(halvings int) {
 	finer, finerHalvings := *l.grid, *l.halvings
 	*l.grid, *l.halvings = track.Grid{}, halvings
-	l.take(&finer, finerHalvings)
-}
-
-func (l layer) take(o *track.Grid, halvings int) {
-	shift := *l.halvings - halvings
-	for i := range o.Spots {
-		x, y, hour := o.Spots[i].Spot.Place()
-		if !l.byHour {
-			hour = 0
-		}
-		l.grid.At(track.SpotOf(x>>shift, y>>shift, hour)).Add(&o.Spots[i])
-	}
+	l.grid.AddCoarser(&finer, halvings-finerHalvings, l.byHour)
 }
 
 func sortedSpots(g *track.Grid) []track.Traffic {

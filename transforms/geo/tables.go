@@ -99,7 +99,7 @@ func (t *totalsTable) batch(cities []string) *columnar.Batch {
 	}
 	return withFields(TotalsSchema(), []columnar.Column{
 		cityColumn(cities, slices.Clone(t.cities)),
-		{Text: columnar.Text{Data: slices.Clone(t.ids.Data), Offsets: slices.Clone(t.ids.Offsets)}},
+		{Text: cloneText(t.ids)},
 		{Floats: km},
 		{Ints: fixes},
 		{Ints: halts},
@@ -113,6 +113,10 @@ func (t *totalsTable) batch(cities []string) *columnar.Batch {
 		{Floats: gapKm},
 		{Floats: idKm},
 	})
+}
+
+func cloneText(t columnar.Text) columnar.Text {
+	return columnar.Text{Data: slices.Clone(t.Data), Offsets: slices.Clone(t.Offsets)}
 }
 
 func nullIfNaN(values []float64) columnar.Column {

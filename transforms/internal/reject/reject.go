@@ -1,4 +1,4 @@
-// Package reject builds the table of rejected rows, to which both the source and the cleaning rules contribute.
+// Package reject defines the table and the metrics of rejected rows, to which both the source and the cleaning rules contribute.
 package reject
 
 import (
