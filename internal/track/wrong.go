@@ -160,6 +160,7 @@ func (w *wrongFixes) findRuns(k int) {
 // findRun tries the lone fix beside a door, then the runs up to each further door, and then that up to the track's end.
 func (w *wrongFixes) findRun(k, direction, end int) {
 	from := w.doors[k].at
+	leaps := w.leap(w.Step(from), w.stepOrNone(from-direction))
 	for other := (door{at: from + direction}); ; {
 		if next := k + direction; 0 <= next && next < len(w.doors) && w.doors[next].at == other.at {
 			k, other = next, w.doors[next]
@@ -168,7 +169,7 @@ func (w *wrongFixes) findRun(k, direction, end int) {
 		if direction == back {
 			run, entered, left = Run{other.at, from}, other.off, true
 		}
-		if !w.fits(run) {
+		if !w.fits(run) || !leaps && run.len() > 1 && w.longerThan(run, w.lengths[from]) {
 			return
 		}
 		if w.looksWrong(run, entered, left) {
@@ -239,27 +240,26 @@ func (w *wrongFixes) looksWrong(run Run, entered, left bool) bool {
 	if !lone && (!entered && in.Micros < wakingStep || !left && out.Micros < wakingStep) {
 		return false
 	}
-	shorter, within := min(in.Micrometres, out.Micrometres), w.lengthOf(run)
-	if entered != left && max(in.Micrometres, out.Micrometres) > 2*shorter+within+denseFixes*rounding {
-		return false // The track cannot have come back, which spares most jumps the rest.
+	shorter := min(in.Micrometres, out.Micrometres)
+	detour := !w.apart(w.Path, run.Lo-1, run.Hi, shorter-1)
+	if !detour && entered != left {
+		return false
 	}
 	// A real loop can start and end with jumps too, but hardly with leaps, and most of its length is within it.
 	leaps := (!entered || w.leapsOff(run.Lo)) && (!left || w.leapsOn(run.Hi))
-	if !leaps && within >= shorter {
-		return false
-	}
-	if !w.apart(w.Path, run.Lo-1, run.Hi, shorter-1) {
-		return true
+	if detour {
+		return leaps || !w.longerThan(run, shorter)
 	}
 	// A fast vehicle may have gone further meanwhile than the wrong fixes lie from it.
 	return leaps && entered && left && !w.repeats(run.Lo-1) && (lone || !w.TooFast(w.between(run.Lo-1, run.Hi)))
 }
 
-func (p *Path) lengthOf(run Run) (micrometres int64) {
-	for _, length := range p.lengths[run.Lo+1 : run.Hi] {
-		micrometres += length
+// longerThan reports whether the steps within a run add up to so many micrometres, or more.
+func (p *Path) longerThan(run Run, micrometres int64) bool {
+	for i := run.Lo + 1; i < run.Hi && micrometres > 0; i++ {
+		micrometres -= p.lengths[i]
 	}
-	return micrometres
+	return micrometres <= 0
 }
 
 // catchesUp reports whether the jump that ends in fix i leaves a repeated position, beside a run at a track's end that moves.
