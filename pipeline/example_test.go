@@ -22,7 +22,7 @@ func ExampleJob_Expand() {
 		fmt.Printf("%s: %d rows around %.0f km/h\n", c.Label, c.Rows, c.AverageSpeed)
 	}
 	// Output:
-	// Risk: Congested: 10 rows around 6 km/h
+	// Risk: Congested: 9 rows around 7 km/h
 	// Normal: Average: 13 rows around 29 km/h
 	// Good: Efficient: 13 rows around 69 km/h
 }

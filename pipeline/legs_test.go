@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -34,81 +33,73 @@ func rowsOf[T any](output, name string) (rows []T) {
 	return rows
 }
 
-type movementRow struct {
-	City, ID       string
-	StoppedSeconds float64
-	MovingSpeed    *float64
-}
-
 // moved is what the oracle makes of the steps of all tracks.
 type moved struct {
-	stops  []geo.Stop
-	trips  []geo.Trip
-	spots  []geo.HotSpot
-	matrix []movementRow
-	gapKm  map[string]float64
+	stops []geo.Stop
+	trips []geo.Trip
+	spots []geo.HotSpot
 }
 
 func move(c pipeline.Config, fixes []geo.Fix, zones map[string]*time.Location) (m moved) {
-	rules := oracle.Rules(c.Tracks)
-	result, tracks := rules.Run(fixes), map[string][]oracle.Step{}
-	for _, step := range result.Steps {
+	rules, tracks := oracle.Rules(c.Tracks), map[string][]oracle.Step{}
+	for _, step := range rules.Run(fixes).Steps {
 		tracks[step.To.ID] = append(tracks[step.To.ID], step)
 	}
+	type key struct {
+		geohash string
+		hour    int
+	}
 	type sums struct {
-		ids                              map[string]bool
-		steps, stuck, km, hours, stopped float64
+		ids                      map[string]bool
+		steps, stuck, mm, millis float64
 	}
-	all := map[[2]string]*sums{}
-	at := func(a, b string) *sums {
-		if all[[2]string{a, b}] == nil {
-			all[[2]string{a, b}] = &sums{ids: map[string]bool{}}
-		}
-		return all[[2]string{a, b}]
-	}
-	m.gapKm = map[string]float64{}
+	all := map[key]*sums{}
 	for id, steps := range tracks {
 		stops, trips := rules.Legs(steps)
 		m.stops, m.trips = append(m.stops, stops...), append(m.trips, trips...)
-		for i, stopped := range rules.Stopped(steps) {
-			s := steps[i]
-			if s.Gap {
-				m.gapKm[id] += s.Km
-			}
-			if stopped && !s.Teleport {
-				at(id, s.To.City).stopped += s.Duration.Seconds()
-			} else if !s.Teleport && !s.Gap {
-				hour := s.To.Time.In(cmp.Or(zones[s.To.City], zones[""])).Hour()
-				for _, sum := range []*sums{at(id, s.To.City), at("#"+geohash.EncodeWithPrecision(s.To.Lat, s.To.Lon, uint(c.Tracks.GeohashLength)), strconv.Itoa(hour))} {
-					sum.ids[id], sum.steps, sum.km, sum.hours = true, sum.steps+1, sum.km+s.Km, sum.hours+s.Duration.Hours()
-					sum.stuck += map[bool]float64{true: 1}[s.Stuck]
+		for _, s := range slices.DeleteFunc(rules.Strides(steps), func(s oracle.Stride) bool { return !s.UnderWay() }) {
+			cells := cellsAlong(s, uint(c.Tracks.GeohashLength))
+			mm, millis := math.Round(s.Km*1e6), float64(s.Duration.Round(time.Millisecond).Milliseconds())
+			for i, cell := range cells {
+				at := key{cell, s.To.Time.In(cmp.Or(zones[s.To.City], zones[""])).Hour()}
+				sum := cmp.Or(all[at], &sums{ids: map[string]bool{}})
+				all[at], sum.ids[id] = sum, true
+				length, took := math.Floor(mm/float64(len(cells)-i)), math.Floor(millis/float64(len(cells)-i))
+				sum.mm, sum.millis, mm, millis = sum.mm+length, sum.millis+took, mm-length, millis-took
+				if i == 0 || cell != cells[i-1] {
+					sum.steps++
+					sum.stuck += map[bool]float64{true: 1}[s.Halted]
 				}
 			}
 		}
 	}
-	for _, row := range result.Matrix {
-		s := at(row.ID, row.City)
-		if m.matrix = append(m.matrix, movementRow{row.City, row.ID, s.stopped, nil}); s.hours > 0 {
-			m.matrix[len(m.matrix)-1].MovingSpeed = new(s.km / s.hours)
-		}
-	}
-	for key, s := range all {
-		if hash, ok := strings.CutPrefix(key[0], "#"); ok {
-			box := geohash.BoundingBox(hash)
-			m.spots = append(m.spots, geo.HotSpot{
-				Geohash: hash, Hour: int64(must(strconv.Atoi(key[1]))), Vehicles: int64(len(s.ids)), Steps: int64(s.steps), Seconds: s.hours * 3600,
-				MeanSpeed: s.km / s.hours, StuckShare: s.stuck / s.steps, South: box.MinLat, West: box.MinLng, North: box.MaxLat, East: box.MaxLng,
-			})
-		}
+	for at, s := range all {
+		box := geohash.BoundingBox(at.geohash)
+		m.spots = append(m.spots, geo.HotSpot{
+			Geohash: at.geohash, Hour: int64(at.hour), Vehicles: int64(len(s.ids)), Steps: int64(s.steps), Seconds: s.millis / 1000,
+			MeanSpeed: 3.6 * s.mm / s.millis, StuckShare: s.stuck / s.steps, South: box.MinLat, West: box.MinLng, North: box.MaxLat, East: box.MaxLng,
+		})
 	}
 	return m
+}
+
+// cellsAlong returns the cell of the middle of each piece of a stride.
+func cellsAlong(s oracle.Stride, length uint) (cells []string) {
+	size := geohash.BoundingBox(geohash.EncodeWithPrecision(0, 0, length))
+	north, east := s.To.Lat-s.From.Lat, math.Remainder(s.To.Lon-s.From.Lon, 360)
+	pieces := min(1+math.Floor(max(math.Abs(north)/size.MaxLat, math.Abs(east)/size.MaxLng)), 64)
+	for middle := 0.5; middle < pieces; middle++ {
+		cells = append(cells, geohash.EncodeWithPrecision(s.From.Lat+north*middle/pieces, math.Remainder(s.From.Lon+east*middle/pieces, 360), length))
+	}
+	return cells
 }
 
 func TestStopsTripsAndHotSpotsMatchTheOracle(t *testing.T) {
 	zones := map[string]*time.Location{"": must(time.LoadLocation("Asia/Kathmandu")), "Taipei": must(time.LoadLocation("Asia/Taipei"))}
 	for seed, groupRows := range []int{1 << 20, 64, 300, 2000} {
 		fixes := tracktest.Fleet{IDs: 20, Fixes: 5000, HotShare: 0.3, Dirt: 0.08, Seed: uint64(seed)}.Generate()
-		fixes = append(fixes, tracktest.Start("date line", 1, 179.9999).Park(20).Drive(1, 9, 90).Park(20).Silence(9*time.Hour).Park(2).Drive(9, 50, 0).Fixes()...)
+		fixes = append(fixes, tracktest.Start("date line", 1, 179.9999).Park(20).Drive(1, 10, 90).Park(20).Silence(9*time.Hour).Park(2).Drive(9, 50, 0).Fixes()...)
+		fixes = append(fixes, roughFixes(uint64(seed))...)
 		rand.New(rand.NewPCG(1, 1)).Shuffle(len(fixes), reflect.Swapper(fixes))
 		beamtest.OnBothRunners(t, func(t *testing.T, runner string) {
 			c := configFor(t, fixes)
@@ -119,11 +110,11 @@ func TestStopsTripsAndHotSpotsMatchTheOracle(t *testing.T) {
 			stops, trips := rowsOf[geo.Stop](c.Output, "stops"), rowsOf[geo.Trip](c.Output, "trips")
 			same(t, "stops", stops, want.stops)
 			same(t, "trips", trips, want.trips)
-			same(t, "matrix", rowsOf[movementRow](c.Output, "matrix"), want.matrix)
+			checkMatrix(t, c, oracle.Rules(c.Tracks).Run(fixes).Matrix)
 			if diff := beamtest.Diff(rowsOf[geo.HotSpot](c.Output, "hotspots"), want.spots, 1e-3); diff != "" || summary.Tables["hotspots"] != int64(len(want.spots)) {
 				t.Errorf("hot spots: %s", diff)
 			}
-			rest := want.gapKm
+			rest := map[string]float64{}
 			for _, s := range stops {
 				rest[s.ID] += s.Km
 			}
@@ -131,7 +122,7 @@ func TestStopsTripsAndHotSpotsMatchTheOracle(t *testing.T) {
 				rest[s.ID] += s.Km
 			}
 			for _, row := range table[matrixRow](c.Output, "matrix") {
-				rest[row.ID] -= row.Km
+				rest[row.ID] -= row.Km - row.Gaps
 			}
 			for id, km := range rest {
 				if math.Abs(km) > 1e-6 {

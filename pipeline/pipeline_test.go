@@ -90,6 +90,10 @@ type matrixRow struct {
 	Score     float64  `json:"final_score"`
 	Cluster   *int
 	Label     string
+	Stopped   float64  `json:"stopped_seconds"`
+	Moving    *float64 `json:"moving_speed"`
+	Drift     float64  `json:"drift_km"`
+	Gaps      float64  `json:"gap_km"`
 }
 
 type fixRow struct {
@@ -115,41 +119,35 @@ func same[T any](t *testing.T, name string, got, want []T) {
 
 func checkMatrix(t *testing.T, c pipeline.Config, totals []oracle.Total) {
 	t.Helper()
+	idKm := map[string]float64{}
+	for _, x := range totals {
+		idKm[x.ID] += x.Km
+	}
 	var want []matrixRow
 	for _, x := range totals {
-		row := matrixRow{x.City, x.ID, x.Km, x.Records, x.Stuck, x.Teleports, x.Speed, x.Km*c.KmWeight - float64(x.Stuck)*c.StuckWeight, nil, "clustered"}
-		if x.Speed == nil {
-			row.Label = ""
-		} else if x.ExtentM <= c.StationaryWithin {
-			row.Label = pipeline.Stationary
+		score := x.Km*c.KmWeight - float64(x.Stuck)*c.StuckWeight
+		want = append(want, matrixRow{x.City, x.ID, x.Km, x.Records, x.Stuck, x.Teleports, x.Speed, score, nil, "", x.StoppedSeconds, x.MovingSpeed, x.DriftKm, x.GapKm})
+		if x.StoppedSeconds > 0 && idKm[x.ID]*1000 <= c.StationaryWithin {
+			want[len(want)-1].Label = pipeline.Stationary
 		}
-		want = append(want, row)
 	}
-	got := table[matrixRow](c.Output, "matrix")
-	speeds, labels := make([][]float64, c.Clusters.K), make([]string, c.Clusters.K)
+	got, labels := table[matrixRow](c.Output, "matrix"), map[int]string{}
 	for i, row := range got {
 		if row.Cluster != nil {
-			speeds[*row.Cluster], labels[*row.Cluster] = append(speeds[*row.Cluster], *row.Speed), row.Label
-			got[i].Cluster, got[i].Label = nil, "clustered"
+			labels[*row.Cluster] = row.Label
+			got[i].Cluster, got[i].Label = nil, ""
+		}
+		if travels := row.Moving != nil && row.Km-row.Gaps > 1+c.StationaryWithin/1000 && row.Stopped == 0; travels && row.Cluster == nil || row.Km == 0 && row.Cluster != nil {
+			t.Errorf("%+v has the cluster %v", row, row.Cluster)
 		}
 	}
 	same(t, "matrix", got, want)
 
-	means, last := make([]float64, len(speeds)), len(speeds)-1
-	for cluster, all := range speeds {
-		for _, speed := range all {
-			means[cluster] += speed / float64(len(all))
+	clusters := must(pipeline.ReadSummary(t.Context(), c.Output)).Clusters
+	for i, cluster := range clusters {
+		if labels[i] != cluster.Label || i > 0 && (cluster.MovingSpeed <= clusters[i-1].MovingSpeed || cluster.Label == clusters[i-1].Label) {
+			t.Errorf("the clusters are %+v, and their rows have the labels %v", clusters, labels)
 		}
-	}
-	wantLabels := slices.Repeat([]string{pipeline.Normal}, len(means))
-	if means[0] < 0.9*means[1] {
-		wantLabels[0] = pipeline.Congested
-	}
-	if means[last-1] < 0.9*means[last] {
-		wantLabels[last] = pipeline.Efficient
-	}
-	if !slices.IsSorted(means) || !slices.Equal(labels, wantLabels) {
-		t.Errorf("clusters of mean speeds %v are labelled %q", means, labels)
 	}
 }
 
@@ -174,7 +172,7 @@ func checkFixes(t *testing.T, output string, result oracle.Result) {
 func checkRejected(t *testing.T, output string, rows pipeline.Rows, result oracle.Result) {
 	t.Helper()
 	var want []rejectedRow
-	counts := map[string]int64{"unreadable": 0}
+	counts := map[string]int64{"unreadable": 0, "marked_invalid": 0, "inaccurate": 0, "frozen": 0}
 	for _, r := range result.Rejected {
 		row := rejectedRow{r.Reason, r.Row.ID, r.Row.Time, nil}
 		if counts[r.Reason]++; !math.IsNaN(r.Row.Lat) {
@@ -188,6 +186,26 @@ func checkRejected(t *testing.T, output string, rows pipeline.Rows, result oracl
 	}
 }
 
+const roughIDs = 6
+
+// roughFixes have all the faults of a receiver, at rates from five a second to one a minute.
+func roughFixes(seed uint64) (fixes []geo.Fix) {
+	for i, interval := range [roughIDs]time.Duration{time.Second, time.Second, 3 * time.Second, 10 * time.Second, 20 * time.Second, time.Minute} {
+		track, _ := tracktest.Scene{
+			Vehicles: 1, Duration: 600 * interval, Interval: interval, JamShare: float64(i % 2), Sleep: time.Duration(i%3) * 150 * time.Second,
+			Wander: 9, Noise: 1, Echoes: 0.03, Bursts: 0.01, Freezes: 0.01, Seed: 10*seed + uint64(i),
+		}.Simulate()
+		for _, fix := range track {
+			fix.ID = fmt.Sprint("rough-", i)
+			if i == 0 {
+				fix.Time = tracktest.Epoch.Add(fix.Time.Sub(tracktest.Epoch) / 5)
+			}
+			fixes = append(fixes, fix)
+		}
+	}
+	return fixes
+}
+
 func TestMatchesTheOracle(t *testing.T) {
 	for seed, tune := range []func(*pipeline.Config){
 		func(*pipeline.Config) {},
@@ -198,7 +216,7 @@ func TestMatchesTheOracle(t *testing.T) {
 		},
 	} {
 		fixes := tracktest.Fleet{IDs: 40, Fixes: 5000, HotShare: 0.3, Dirt: 0.15, Seed: uint64(seed)}.Generate()
-		fixes = append(fixes, tracktest.Start("alone", 1, 1).Fixes()...)
+		fixes = slices.Concat(fixes, tracktest.Start("alone", 1, 1).Fixes(), roughFixes(uint64(seed)))
 		beamtest.OnBothRunners(t, func(t *testing.T, runner string) {
 			c := configFor(t, fixes)
 			c.Fixes, c.MaxBad = true, 1
@@ -207,7 +225,7 @@ func TestMatchesTheOracle(t *testing.T) {
 			checkMatrix(t, c, want.Matrix)
 			checkFixes(t, c.Output, want)
 			checkRejected(t, c.Output, summary.Rows, want)
-			if summary.Rows.Read != int64(len(fixes)) || summary.IDs != 41 || summary.MatrixRows != int64(len(want.Matrix)) {
+			if summary.Rows.Read != int64(len(fixes)) || summary.IDs != 41+roughIDs || summary.MatrixRows != int64(len(want.Matrix)) {
 				t.Errorf("the summary is %+v", summary)
 			}
 		})
@@ -332,7 +350,7 @@ func TestEarlierResultIsReplacedOnlyByAWholeOne(t *testing.T) {
 		notes := filepath.Join(c.Output, "fixes", "notes.txt")
 		must(0, os.WriteFile(notes, nil, 0o666))
 
-		good, bad := configFor(t, tracktest.Start("new", 1, 1).Park(3).Fixes()), configFor(t, nil)
+		good, bad := configFor(t, tracktest.Start("new", 1, 1).Park(30).Fixes()), configFor(t, nil)
 		good.Output, bad.Output, bad.Overwrite = c.Output, c.Output, true
 		_, refusal := run(t.Context(), runner, good)
 		_, failure := run(t.Context(), runner, bad)
@@ -372,15 +390,29 @@ func TestSavedModelAssignsAsItsFitDid(t *testing.T) {
 // testdata/v1 is what the first release made of the sample.
 func TestFirstFormatStillOpens(t *testing.T) {
 	old := must(pipeline.ReadSummary(t.Context(), "testdata/v1"))
+	if want := (pipeline.Cluster{Cluster: 2, Label: pipeline.Efficient, Rows: 13, TotalKm: 14.485267506846153, AverageSpeed: 69.41358313760179, StuckCount: 1.5384615384615365}); old.Clusters[2] != want {
+		t.Errorf("got %+v", old.Clusters)
+	}
 	c := pipeline.DefaultConfig("../examples/fixes.csv")
 	c.Model, c.Output = "testdata/v1/model.json", t.TempDir()
-	if got := must(must(pipeline.New(t.Context(), c)).Run(t.Context(), "direct")); len(old.Clusters) != 3 || !slices.EqualFunc(got.Clusters, old.Clusters, func(a, b pipeline.Cluster) bool {
-		a.Movement = b.Movement // which that format lacks
-		return a == b
-	}) {
-		t.Errorf("got %+v, want %+v", got.Clusters, old.Clusters)
+	if got := must(run(t.Context(), "direct", c)).Clusters; len(got) != 3 || got[2].Label != pipeline.Efficient || got[2].Rows != 13 {
+		t.Errorf("got %+v, want the clusters of %+v", got, old.Clusters)
 	}
 	if !bytes.Equal(must(os.ReadFile(c.Model)), must(os.ReadFile(filepath.Join(c.Output, "model.json")))) {
 		t.Error("the model lost something on its way through the job")
+	}
+}
+
+// testdata/v1-matrix is what --stage matrix made of the sample before there was a drift_km.
+func TestFirstFormatOfTheMatrixStageStillOpens(t *testing.T) {
+	c := pipeline.DefaultConfig("testdata/v1-matrix")
+	c.Stage, c.Output, c.Format = pipeline.LabelStage, t.TempDir(), tableio.JSONL
+	summary := must(run(t.Context(), "direct", c))
+	var km float64
+	for _, row := range table[matrixRow](c.Output, "matrix") {
+		km += row.Km
+	}
+	if math.Abs(km-273.872945003) > 1e-6 || summary.Stationary != 6 || len(summary.Clusters) != 3 || len(lines(c.Output, "rejected")) != 20 || strings.Contains(lines(c.Output, "matrix")[0], "gap_km") {
+		t.Errorf("got %v km, and the summary %+v", km, summary)
 	}
 }

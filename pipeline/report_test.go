@@ -62,7 +62,7 @@ func TestReportInABrowser(t *testing.T) {
 			t.Errorf("%s: %v", what, err)
 		}
 	}
-	holds("the findings warn of parking", `document.querySelector(".findings").textContent.includes("Parked is not congested")`,
+	holds("the findings name the slow group", `document.querySelector(".findings").textContent.includes("labelled congested")`,
 		chromedp.Navigate("file://"+filepath.ToSlash(filepath.Join(c.Output, "report.html"))))
 	for _, canvas := range []string{"#scatter", "#map canvas", "#hours"} {
 		holds(canvas+" has coloured marks", `(c => c.getContext("2d").getImageData(0, 0, c.width, c.height).data

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
@@ -46,7 +47,7 @@ func everything(folder string) string {
 		return err
 	}))
 	s.Run, s.Timings, s.Files = "", pipeline.Timings{}, nil
-	return fmt.Sprintf("%s\n%+v", strings.Join(all, "\n"), *s)
+	return fmt.Sprintf("%s\n%s", strings.Join(all, "\n"), must(json.Marshal(s)))
 }
 
 // spread returns a job in which every way of spreading the work comes into play, and its result on the direct runner.

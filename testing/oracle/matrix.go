@@ -1,13 +1,14 @@
 package oracle
 
 import (
+	"cmp"
+	"math"
 	"strings"
-	"time"
 
 	"github.com/trackbeam/trackbeam/transforms/geo"
 )
 
-// A Result is what rules 1 to 6 make of some rows. Outside Rejected, cities are spelt as the job shows them.
+// A Result is what rules 1 to 8 make of some rows. Outside Rejected, cities are spelt as the job shows them.
 type Result struct {
 	Matrix       []Total
 	Kept, Filled []geo.Fix
@@ -22,9 +23,12 @@ type Total struct {
 	Records, Stuck, Teleports int64
 	Speed                     *float64
 	ExtentM                   float64
+
+	DriftKm, GapKm, StoppedSeconds float64
+	MovingSpeed                    *float64
 }
 
-// Run applies rules 1 to 6.
+// Run applies rules 1 to 8.
 func (r Rules) Run(rows []geo.Fix) (result Result) {
 	tracks, rejected := Tracks(rows)
 	result.Rejected = rejected
@@ -32,19 +36,20 @@ func (r Rules) Run(rows []geo.Fix) (result Result) {
 	for id, track := range tracks {
 		track, duplicates := DropDuplicates(track)
 		track, spikes := r.DropSpikes(track)
-		kept, filled, unplaced := r.Fill(track)
+		kept, filled, unplaced := fill(track, r.JobSteps(track))
 		for _, fixes := range [][]geo.Fix{kept, filled} {
 			for i := range fixes {
 				fixes[i].ID, fixes[i].City = id, shown[fold(fixes[i].City)]
 			}
 		}
-		steps := r.Steps(kept)
+		steps := r.JobSteps(kept)
+		strides := r.Strides(steps)
 		result.Rejected = append(append(append(result.Rejected, duplicates...), spikes...), unplaced...)
 		result.Kept, result.Filled, result.Steps = append(result.Kept, kept...), append(result.Filled, filled...), append(result.Steps, steps...)
 		seen := map[string]bool{}
 		for _, fix := range kept {
 			if !seen[fix.City] {
-				seen[fix.City], result.Matrix = true, append(result.Matrix, total(fix, kept, steps))
+				seen[fix.City], result.Matrix = true, append(result.Matrix, total(fix, kept, steps, strides))
 			}
 		}
 	}
@@ -66,32 +71,90 @@ func spellings(tracks map[string][]geo.Fix) map[string]string {
 	return shown
 }
 
-// total adds up the fixes of a track that are in the city of first, and the steps that end in them.
-func total(first geo.Fix, kept []geo.Fix, steps []Step) Total {
-	t, low, high := Total{City: first.City, ID: first.ID}, first, first
+// total adds up the fixes of a track that are in the city of first, and the strides that end in them.
+func total(first geo.Fix, kept []geo.Fix, steps []Step, strides []Stride) Total {
+	t := Total{City: first.City, ID: first.ID}
+	var own []geo.Fix
 	for _, fix := range kept {
 		if fix.City == t.City {
-			t.Records++
-			low.Lat, low.Lon, high.Lat, high.Lon = min(low.Lat, fix.Lat), min(low.Lon, fix.Lon), max(high.Lat, fix.Lat), max(high.Lon, fix.Lon)
+			own = append(own, fix)
 		}
 	}
-	km, took := map[bool]float64{}, map[bool]time.Duration{} // by whether a gap
+	t.Records, t.ExtentM = int64(len(own)), extent(own)
 	for _, step := range steps {
-		switch {
-		case step.To.City != t.City:
-		case step.Teleport:
+		if step.To.City == t.City && step.Teleport {
 			t.Teleports++
-		default:
-			if km[step.Gap], took[step.Gap] = km[step.Gap]+step.Km, took[step.Gap]+step.Duration; step.Stuck {
-				t.Stuck++
+		}
+	}
+	var moving, observed, gaps Step
+	for _, s := range strides {
+		if s.To.City != t.City {
+			continue
+		}
+		if s.Gap {
+			gaps.add(s)
+		} else {
+			observed.add(s)
+		}
+		if s.UnderWay() {
+			moving.add(s)
+		}
+		if s.Stopped {
+			t.StoppedSeconds += s.Duration.Seconds()
+		}
+		if s.StartsHalt {
+			t.Stuck++
+		}
+	}
+	t.Km, t.GapKm = observed.Km+gaps.Km, gaps.Km
+	t.Speed, t.MovingSpeed = cmp.Or(observed.knownSpeed(), gaps.knownSpeed()), moving.knownSpeed()
+	t.DriftKm = stepKm(t.City, steps, strides) - t.Km
+	return t
+}
+
+func (s *Step) add(o Stride) {
+	s.Km += o.Km
+	s.Duration += o.Duration
+}
+
+func (s Step) knownSpeed() *float64 {
+	if s.Duration == 0 {
+		return nil
+	}
+	return new(s.speed())
+}
+
+// stepKm returns the length of a city's steps but teleports. One under way goes with the stride that it is part of.
+func stepKm(city string, steps []Step, strides []Stride) (km float64) {
+	for _, step := range steps {
+		charged := step.To.City
+		for _, s := range strides {
+			if s.UnderWay() && step.To.Time.After(s.From.Time) && !step.To.Time.After(s.To.Time) {
+				charged = s.To.City
 			}
 		}
-	}
-	for _, gaps := range []bool{true, false} {
-		if took[gaps] > 0 {
-			t.Speed = new(km[gaps] / took[gaps].Hours())
+		if charged == city && !step.Teleport {
+			km += step.Km
 		}
 	}
-	t.Km, t.ExtentM = km[false]+km[true], Km(low, high)*1000
-	return t
+	return km
+}
+
+// extent returns the metres across the box around some fixes, which is drawn across the date line if that is narrower.
+func extent(fixes []geo.Fix) float64 {
+	least := math.Inf(1)
+	var low, high geo.Fix
+	for _, cutAt := range []float64{-180, 0} {
+		a, b := geo.Fix{Lat: 90, Lon: 720}, geo.Fix{Lat: -90, Lon: -720}
+		for _, fix := range fixes {
+			if fix.Lon < cutAt {
+				fix.Lon += 360
+			}
+			a.Lat, a.Lon, b.Lat, b.Lon = min(a.Lat, fix.Lat), min(a.Lon, fix.Lon), max(b.Lat, fix.Lat), max(b.Lon, fix.Lon)
+		}
+		if b.Lon-a.Lon < least {
+			least, low, high = b.Lon-a.Lon, a, b
+		}
+	}
+	return Km(low, high) * 1000
 }

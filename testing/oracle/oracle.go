@@ -52,6 +52,8 @@ func Tracks(rows []geo.Fix) (tracks map[string][]geo.Fix, rejected []Rejected) {
 			rejected = append(rejected, Rejected{Row: row, Reason: "missing_id"})
 		case row.Time.IsZero():
 			rejected = append(rejected, Rejected{Row: row, Reason: "missing_time"})
+		case row.Lat == 91 && row.Lon == 181:
+			rejected = append(rejected, Rejected{Row: row, Reason: "marked_invalid"})
 		case math.Abs(row.Lat) > 90 || math.Abs(row.Lon) > 180:
 			rejected = append(rejected, Rejected{Row: row, Reason: "out_of_range"})
 		case row.Lat == 0 && row.Lon == 0:
@@ -84,13 +86,16 @@ func DropDuplicates(track []geo.Fix) (kept []geo.Fix, rejected []Rejected) {
 
 func (r Rules) step(a, b geo.Fix) Step {
 	s := Step{From: a, To: b, Km: Km(a, b), Duration: b.Time.Sub(a.Time)}
-	if s.Teleport = s.Km > r.MaxSpeed*s.Duration.Hours(); !s.Teleport {
+	if s.Teleport = s.Km > max(r.MaxSpeed*s.Duration.Hours(), 0.01); !s.Teleport {
 		s.Stuck, s.Gap = s.Km*1000 <= r.StuckWithin, s.Duration > r.MaxGap
 	}
 	return s
 }
 
-// Steps applies rule 4 to a track, passing over its blank fixes.
+// speed returns km/h, or 0 for the zero Step.
+func (s Step) speed() float64 { return s.Km / max(s.Duration, time.Microsecond).Hours() }
+
+// Steps judges each step of a track by itself alone, as geo.Steps does. It passes over blank fixes.
 func (r Rules) Steps(track []geo.Fix) (steps []Step) {
 	placed := slices.DeleteFunc(slices.Clone(track), Blank)
 	for i := 1; i < len(placed); i++ {
@@ -99,35 +104,18 @@ func (r Rules) Steps(track []geo.Fix) (steps []Step) {
 	return steps
 }
 
-// DropSpikes applies rule 3 to a track.
-func (r Rules) DropSpikes(track []geo.Fix) (kept []geo.Fix, rejected []Rejected) {
-	steps, place := r.Steps(track), -1
-	for _, fix := range track {
-		spike := false
-		if !Blank(fix) {
-			if place++; place > 0 && place < len(steps) {
-				in, out := steps[place-1], steps[place]
-				spike = in.Teleport && out.Teleport || (in.Teleport || out.Teleport) && min(in.Km, out.Km) > Km(in.From, out.To)
-			}
-		}
-		if spike {
-			rejected = append(rejected, Rejected{Row: fix, Reason: "spike"})
-		} else {
-			kept = append(kept, fix)
-		}
-	}
-	return kept, rejected
-}
-
 // Fill applies rule 5 to a track. It returns the fixes that had a position, and those that were given one.
 func (r Rules) Fill(track []geo.Fix) (placed, filled []geo.Fix, rejected []Rejected) {
+	return fill(track, r.Steps(track))
+}
+
+func fill(track []geo.Fix, steps []Step) (placed, filled []geo.Fix, rejected []Rejected) {
 	city := ""
 	for _, fix := range slices.Backward(track) {
 		if !Blank(fix) {
 			city = cmp.Or(strings.TrimSpace(fix.City), city)
 		}
 	}
-	steps := r.Steps(track)
 	for _, fix := range track {
 		own, row := strings.TrimSpace(fix.City), fix
 		if own == "" && city != "" {

@@ -1,4 +1,5 @@
-// Package tracktest makes GPS fixes for tests: single tracks step by step, and whole dirty fleets from a seed.
+// Package tracktest makes GPS fixes for tests: single tracks step by step, whole dirty fleets from a seed, and scenes
+// whose true distance, stops and traffic are known.
 package tracktest
 
 import (

@@ -30,6 +30,7 @@ type total struct {
 	Stuck   int64    `columnar:"stuck_count"`
 	Jumps   int64    `columnar:"teleport_count"`
 	Speed   *float64 `columnar:"average_speed"`
+	Extent  float64  `columnar:"extent_m"`
 }
 
 func init() {
@@ -129,11 +130,11 @@ func TestEachRuleAlone(t *testing.T) {
 func TestComposedRulesGiveTheStepsOfOneShuffle(t *testing.T) {
 	rules := oracle.Rules(params)
 	forTinySlices(t, func(p *beamtest.Pipeline, rows []geo.Fix, col beam.PCollection, tiny lag.Option) {
-		var want []oracle.Step
+		var want, plain []oracle.Step
 		_, wantRejected := each(rows, func(track []geo.Fix) ([]geo.Fix, []oracle.Rejected) {
 			track, duplicates := oracle.DropDuplicates(track)
 			track, rejected := rules.DropSpikes(track)
-			want = append(want, rules.Steps(track)...)
+			want, plain = append(want, rules.JobSteps(track)...), append(plain, rules.Steps(track)...)
 			for _, fix := range track {
 				if oracle.Blank(fix) {
 					rejected = append(rejected, oracle.Rejected{Row: fix, Reason: "no_position"})
@@ -149,7 +150,7 @@ func TestComposedRulesGiveTheStepsOfOneShuffle(t *testing.T) {
 		once, duplicates := geo.DropDuplicates(s, col, geo.Itself, tiny)
 		smooth, spikes := geo.DropSpikes(s, once, geo.Itself, params, tiny)
 		steps, blanks := geo.Steps(s, smooth, geo.Itself, params, tiny)
-		sameSteps(p, steps, want)
+		sameSteps(p, steps, plain)
 		same(p, beam.Flatten(s, duplicates, spikes, blanks), wantRejected, rowOf)
 	})
 }
@@ -159,7 +160,7 @@ func TestAnalyzePackedRows(t *testing.T) {
 		result := oracle.Rules(params).Run(rows)
 		var want []total
 		for _, t := range result.Matrix {
-			want = append(want, total{new(strings.ToLower(strings.Join(strings.Fields(t.City), " "))), t.ID, t.Km, t.Records, t.Stuck, t.Teleports, t.Speed})
+			want = append(want, total{new(strings.ToLower(strings.Join(strings.Fields(t.City), " "))), t.ID, t.Km, t.Records, t.Stuck, t.Teleports, t.Speed, t.ExtentM})
 		}
 		blocks, _ := geo.Pack(p.Scope, col, geo.Itself)
 		beamtest.Near(p, columnar.ToRows[total](p.Scope, geo.Analyze(p.Scope, blocks, params, geo.Tables{}, tiny).Totals), 1e-6, want...)
