@@ -235,3 +235,38 @@ func TestShortcuts(t *testing.T) {
 		check("Clocks", Clocks(cells, model, 11, 5, c.Times), func(i int) bool { return c.Times[i] == 5+times[i]*1e6 })
 	}
 }
+
+func TestSuspectStepsLeaveOutOnlyUsualOnes(t *testing.T) {
+	rng, limits := rand.New(rand.NewPCG(1, 3)), StepLimits{Speed: 90, Duration: 18, Surge: 2, Gain: 20, Slack: 50}
+	var suspects []int32
+	for size := range 200 {
+		times, lengths := make([]int64, size), make([]int64, size)
+		for i := 1; i < size; i++ {
+			times[i], lengths[i] = times[i-1]+1+rng.Int64N(20), rng.Int64N(400)
+		}
+		suspects = SuspectSteps(times, lengths, limits, suspects)
+		speed := func(i int) float64 { return float64(lengths[i]) / float64(times[i]-times[i-1]) }
+		for i := 2; i < size-1; i++ {
+			took := float64(times[i] - times[i-1])
+			most := min(min(speed(i-1), speed(i+1))+min(limits.Surge*took, limits.Gain)+limits.Slack/took, limits.Speed)
+			_, listed := slices.BinarySearch(suspects, int32(i))
+			unusual, usual := speed(i) > most || took >= limits.Duration, speed(i) < 0.99*most && took < limits.Duration
+			if unusual && !listed || usual && listed && accelerate && i < size-5 {
+				t.Fatalf("step %d of %d, at %v against %v: listed is %v", i, size, speed(i), most, listed)
+			}
+		}
+	}
+}
+
+func TestRing(t *testing.T) {
+	ring := Ring{X: 1, Y: 2, Scale: 0.5, Inner: 1, Outer: 9}
+	for odd := range 30 {
+		for _, outside := range []float64{2, 4, math.NaN()} {
+			x, y := slices.Repeat([]float64{1}, 30), slices.Repeat([]float64{6}, 30)
+			x[odd], y[odd] = outside, 2
+			if got := ring.Holds(x, y); got > odd || got < odd&^3 {
+				t.Fatalf("got %d, with one outside at %d", got, odd)
+			}
+		}
+	}
+}

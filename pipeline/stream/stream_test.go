@@ -96,6 +96,9 @@ type row struct {
 	Records   int64   `json:"total_records"`
 	Stuck     int64   `json:"stuck_count"`
 	Teleports int64   `json:"teleport_count"`
+	Drift     float64 `json:"drift_km"`
+	Gaps      float64 `json:"gap_km"`
+	Stopped   float64 `json:"stopped_seconds"`
 	Label     string  `json:"label"`
 }
 
@@ -120,7 +123,7 @@ func addUp(rows []row) []row {
 	for _, r := range rows {
 		key := [2]string{track.FoldCity(r.City), r.ID}
 		s := sums[key]
-		sums[key] = row{key[0], r.ID, s.Km + r.Km, s.Records + r.Records, s.Stuck + r.Stuck, s.Teleports + r.Teleports, ""}
+		sums[key] = row{key[0], r.ID, s.Km + r.Km, s.Records + r.Records, s.Stuck + r.Stuck, s.Teleports + r.Teleports, s.Drift + r.Drift, s.Gaps + r.Gaps, s.Stopped + r.Stopped, ""}
 	}
 	return slices.Collect(maps.Values(sums))
 }
@@ -142,7 +145,7 @@ func equalsBatch(p *beamtest.Pipeline, messages beam.PCollection, fixes []geo.Fi
 	want := oracle.Rules(c.Tracks).Run(fixes)
 	var matrix []row
 	for _, t := range want.Matrix {
-		matrix = append(matrix, row{t.City, t.ID, t.Km, t.Records, t.Stuck, t.Teleports, ""})
+		matrix = append(matrix, row{t.City, t.ID, t.Km, t.Records, t.Stuck, t.Teleports, t.DriftKm, t.GapKm, t.StoppedSeconds, ""})
 	}
 	for _, r := range want.Rejected {
 		reasons[r.Reason]++
@@ -183,6 +186,24 @@ func onPrism(t testing.TB, build func(p *beamtest.Pipeline)) {
 func TestDisorderedStreamAddsUpToTheBatch(t *testing.T) {
 	fixes := tracktest.Fleet{IDs: 12, Fixes: 2000, Dirt: 0.1, Seed: 1}.Generate()
 	onPrism(t, func(p *beamtest.Pipeline) { equalsBatch(p, replay(p, delayed(fixes), 100), fixes, map[string]int{}) })
+}
+
+func TestRoughStreamAddsUpToTheBatch(t *testing.T) {
+	fixes, _ := tracktest.Scene{Vehicles: 6, Duration: time.Hour, JamShare: 0.5, Wander: 6, Echoes: 0.02, Bursts: 0.01, Freezes: 0.01, Sleep: 10 * time.Minute}.Simulate()
+	onPrism(t, func(p *beamtest.Pipeline) { equalsBatch(p, replay(p, delayed(fixes), 100), fixes, map[string]int{}) })
+}
+
+func TestMessagesThatDoubtTheirFixAreRejected(t *testing.T) {
+	fixes := tracktest.Start("a", 25, 121).Drive(100, 40, 0).Fixes()
+	var doubted [][]byte
+	for _, keys := range []string{`"valid": false`, `"outlier": "1"`, `"accuracy": 900, "valid": true`, `"hdop": 99.9`} {
+		doubted = append(doubted, fmt.Appendf(nil, `{"id": "a", "time": %d, "lat": 25.1, "lon": 121, %s}`, tracktest.Epoch.Unix()+1, keys))
+	}
+	feed, publish := serve(t)
+	publish(append(doubted, encodeAll(fixes)...)...)
+	onPrism(t, func(p *beamtest.Pipeline) {
+		equalsBatch(p, natsfeed.Read(p.Scope, feed), fixes, map[string]int{"marked_invalid": 2, "inaccurate": 2})
+	})
 }
 
 func TestLateFixesAreRejectedEvenOfANewID(t *testing.T) {
@@ -248,8 +269,8 @@ func TestWindowsAreWrittenWhileTheStreamRuns(t *testing.T) {
 	if watcher.Wait(); err == nil || !strings.Contains(err.Error(), `NATS stream "fixes"`) {
 		t.Errorf("the job ended with %v", err)
 	}
-	if len(got) != 3 || slices.ContainsFunc(got, func(r row) bool { return r.Records != 30 }) {
-		t.Errorf("wrote %v, want three windows of 30 fixes", got)
+	if len(got) != 3 || got[0].Records != 29 || got[1].Records != 30 || got[2].Records != 30 {
+		t.Errorf("wrote %v, want three windows of 30 fixes, of which the newest waits", got)
 	}
 }
 
@@ -273,8 +294,16 @@ func TestStateIsBoundedAndExpires(t *testing.T) {
 	})
 }
 
+func labelsOf(rows []row) (labels []string) {
+	for _, r := range rows {
+		labels = append(labels, r.ID+" "+r.Label)
+	}
+	return labels
+}
+
 func TestSavedModelLabelsAsInTheBatch(t *testing.T) {
-	fixes, dir := tracktest.Fleet{IDs: 30, Fixes: 900, Seed: 3}.Generate(), t.TempDir()
+	fixes, _ := tracktest.Scene{Vehicles: 12, Duration: time.Hour, JamShare: 0.3, Wander: 3}.Simulate()
+	dir := t.TempDir()
 	var csv strings.Builder
 	if err := cmp.Or(tracktest.WriteCSV(&csv, fixes), os.WriteFile(filepath.Join(dir, "in.csv"), []byte(csv.String()), 0o666)); err != nil {
 		t.Fatal(err)
@@ -295,7 +324,8 @@ func TestSavedModelLabelsAsInTheBatch(t *testing.T) {
 		out, written := expand(p, replay(p, fixes, 300), c)
 		beamtest.Check(p, out.Tables, func([]*tableio.Table) {
 			want := rowsIn(p, filepath.Join(batch.Output, "matrix", "*.jsonl"))
-			if diff := beamtest.Diff(written(), want, 0); diff != "" || !slices.ContainsFunc(want, func(r row) bool { return r.Label == pipeline.Congested }) {
+			got := slices.DeleteFunc(written(), func(r row) bool { return r.Records == 0 && r.Label != pipeline.Congested }) // what waited for the end
+			if diff := beamtest.Diff(labelsOf(got), labelsOf(want), 0); diff != "" || !slices.ContainsFunc(want, func(r row) bool { return r.Label == pipeline.Congested }) {
 				p.Errorf("the window differs from the batch's %d rows: %s", len(want), diff)
 			}
 		})

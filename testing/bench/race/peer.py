@@ -1,6 +1,6 @@
 """The main job on another engine: peer.py {polars,duckdb,spark} INPUT OUT.parquet.
 
-A peer does less than Trackbeam, which favours it: the simpler spike test only, no filling and no rejected rows.
+A peer does less than Trackbeam, which favours it: one simple spike test, a plain sum, and no stops, filling or rejected rows.
 Prints the job's seconds, without interpreter start and imports.
 """
 import os

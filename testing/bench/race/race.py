@@ -86,7 +86,8 @@ def race(binary: str, name: str, rows: str, peers: list[str], turns: int) -> Non
     for _ in range(turns - 1):
         ours.append(trackbeam(binary, source))
         theirs.append(peer(min(theirs).output, source))
-    for column, tolerance in (("total_records", 1e-4), ("stuck_count", 1e-3)):
+    # A peer rejects fewer wrong fixes and counts drift as distance, so this only shows that both sides did the work.
+    for column, tolerance in (("total_records", 0.02), ("total_km", 0.1)):
         if not math.isclose(total(OURS / "matrix", column), total(THEIRS, column), rel_tol=tolerance):
             sys.exit(f"{name}: the peer disagrees on {column}")
     own, fastest, leanest = best(ours), min(theirs), min(theirs, key=lambda r: r.megabytes)
