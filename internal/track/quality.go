@@ -50,7 +50,10 @@ func QualityLimitsOf(accuracy, hdop float64) (QualityLimits, error) {
 }
 
 // The default limits.
-const DefaultMaxAccuracy, DefaultMaxHDOP = 200, 20
+const (
+	DefaultMaxAccuracy = 200
+	DefaultMaxHDOP     = 20
+)
 
 var (
 	noWords  = bytes.Split([]byte("false,f,no,n,v,void,invalid,none,nofix,no fix,no_fix"), []byte(","))

@@ -147,12 +147,13 @@ func (c *Cleaner) drive(steps span) {
 	for from := steps.Lo; from < steps.Hi; {
 		c.strides = append(c.strides, stride{})
 		s := &c.strides[len(c.strides)-1]
-		if !standsAlone(p.Step(from + 1)) {
+		switch own := c.measured; {
+		case !standsAlone(p.Step(from + 1)):
 			c.strideFrom(s, p, from, steps.Hi)
-		} else if from < c.measured.Lo-1 {
-			p.severalFrom(s, from, min(steps.Hi, c.measured.Lo-1))
-		} else {
-			p.severalFrom(s, from, min(steps.Hi, max(c.measured.Hi-1, from+1)))
+		case from < own.Lo-1: // Several in one must all be the part's own, or none.
+			p.severalFrom(s, from, min(steps.Hi, own.Lo-1))
+		default:
+			p.severalFrom(s, from, min(steps.Hi, max(own.Hi-1, from+1)))
 		}
 		isHalted := s.kind&halted != 0
 		s.kind |= Kind(count(isHalted)&^count(wasHalted)) * startsHalt

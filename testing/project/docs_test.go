@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -16,7 +17,13 @@ import (
 	"github.com/trackbeam/trackbeam/testing/natstest"
 )
 
-func TestMain(m *testing.M) { fakecloud.Main(func() { m.Run() }) }
+func TestMain(m *testing.M) {
+	// A workspace needs the go.mod of every dependency. A fresh machine lacks some, and the tests may not fetch them.
+	graph := exec.Command("go", "mod", "graph")
+	graph.Dir, graph.Stderr = root, os.Stderr
+	must(0, graph.Run())
+	fakecloud.Main(func() { m.Run() })
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {

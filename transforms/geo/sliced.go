@@ -48,9 +48,10 @@ func (fn *totalOfSlicesFn) ProcessElement(id string, ofSlices *slicedSums, total
 	all.Add(ofSlices)
 	tally := new(Tally)
 	fn.Rules.JoinStopEnds(all.StopEnds, func(city string, micrometres int64) {
-		all.city(city).AddShift(micrometres)
-		tally.Distance.add(micrometres)
-		tally.Drift.add(-micrometres)
+		var shift track.Sums
+		shift.AddShift(micrometres)
+		all.city(city).Add(&shift)
+		tally.countDistances(&shift)
 	})
 	tallies(tally)
 

@@ -26,6 +26,13 @@ const (
 	gpxColumns
 )
 
+// gpxTexts has the element whose text each column is, if there is one.
+var gpxTexts = [gpxColumns][]string{
+	gpxTrack: {"trk", "name"},
+	gpxTime:  {"trk", "trkseg", "trkpt", "time"},
+	gpxHDOP:  {"trk", "trkseg", "trkpt", "hdop"},
+}
+
 func (f *File) inspectGPX(head []byte) error {
 	if !bytes.Contains(head, []byte("<gpx")) && !bytes.Contains(head, []byte(":gpx")) {
 		return errors.New("is XML or HTML, but not GPX")
@@ -105,12 +112,10 @@ func (f *File) scanGPX(r io.Reader, t *table, places []int) error {
 				cells[gpxHDOP] = cells[gpxHDOP][:0]
 			}
 		case xml.CharData:
-			if within("trk", "name") && len(cells[gpxTrack]) < csvscan.MaxLine {
-				cells[gpxTrack] = append(cells[gpxTrack], next...)
-			} else if within("trk", "trkseg", "trkpt", "time") && len(cells[gpxTime]) < csvscan.MaxLine {
-				cells[gpxTime] = append(cells[gpxTime], next...)
-			} else if within("trk", "trkseg", "trkpt", "hdop") && len(cells[gpxHDOP]) < csvscan.MaxLine {
-				cells[gpxHDOP] = append(cells[gpxHDOP], next...)
+			for column, path := range gpxTexts {
+				if path != nil && within(path...) && len(cells[column]) < csvscan.MaxLine {
+					cells[column] = append(cells[column], next...)
+				}
 			}
 		case xml.EndElement:
 			if afterPoint = within("trk", "trkseg", "trkpt"); afterPoint {
