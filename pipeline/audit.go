@@ -122,8 +122,6 @@ func (fn *auditFn) checkTracks(rows Rows, t *geo.Tally) error {
 			fast, rows.Read, fn.MaxSpeed, e.ID, when(e), e.Km*3600/e.Seconds, id, fn.Columns.Time, override)
 	case rows.Read == 0:
 		return fault.ErrNoRows
-	case t.Kept == 0 && rows.Rejected[track.MarkedInvalid.String()] > 0 && fn.Columns.Valid+fn.Columns.Outlier != "":
-		return fmt.Errorf("none of the %d rows was kept (%s): if the file's marks are wrong, give --valid-column or --outlier-column as none", rows.Read, rows.rejections())
 	case t.Kept == 0:
 		return fmt.Errorf("none of the %d rows was kept (%s): check that the positions are in %q (--lat-column) and %q (--lon-column)",
 			rows.Read, rows.rejections(), fn.Columns.Lat, fn.Columns.Lon)

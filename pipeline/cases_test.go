@@ -73,6 +73,14 @@ func TestTracksWhoseAnswersAreKnown(t *testing.T) {
 		"a late clock":              {minutes(1).Drive(20, 30, 0).Drive(1, 400, 0).Drive(20, 30, 0).Fixes(), answer{Km: 26.67, TopSpeed: 39, Trips: 1}},
 		"strays in a stop":          {shifted(minutes(1).Drive(9, 30, 0).Park(40).Drive(9, 30, 0).Fixes(), 0.15, 20, 21, 35), answer{Km: 9, TopSpeed: 30, Stops: 1, Trips: 2}},
 		"asleep":                    {van().Drive(20, 36, 0).Park(9).Silence(time.Hour).Drive(1, 108, 0).Drive(20, 36, 0).Fixes(), answer{Km: 4.3, GapKm: 0.3, TopSpeed: 36, Stops: 1, Trips: 2}},
+		"asleep between heartbeats": {minutes(1).Drive(9, 30, 0).Every(20*time.Minute).Park(3).Drive(1, 0.9, 0).Every(time.Minute).Drive(9, 30, 0).Fixes(), answer{Km: 9.3, GapKm: 0.3, TopSpeed: 30, Stops: 1, Trips: 2}},
+		"asleep, every two minutes": {minutes(2).Drive(3, 30, 0).Silence(13*time.Minute).Drive(1, 9, 0).Drive(3, 30, 0).Fixes(), answer{Km: 6.3, GapKm: 0.3, TopSpeed: 30, Stops: 1, Trips: 2}},
+		"slowly through a tunnel":   {van().Drive(30, 12, 0).Every(280*time.Second+time.Minute).Drive(1, 9, 0).Every(10*time.Second).Drive(30, 12, 0).Fixes(), answer{Km: 2.85, TopSpeed: 12, Trips: 1}},
+		"out of a garage":           {van().Drive(30, 36, 0).Park(120).Drive(1, 432, 0).Drive(30, 36, 0).Fixes(), answer{Km: 7.2, TopSpeed: 49, Stops: 1, Trips: 2}},
+		"a stale first position":    {van().Park(20).Teleport(3).Drive(30, 36, 0).Fixes(), answer{Km: 3, TopSpeed: 36, Trips: 1, Halts: 1}},
+		"a sloppy clock in flight":  {van().Drive(12, 240, 0).Drive(1, 70, 0).Drive(3, 240, 0).Fixes(), answer{Km: 10.19, TopSpeed: 240, Trips: 1}},
+		"a wild last fix":           {minutes(5).Drive(12, 11, 0).Drive(1, 360, 0).Fixes(), answer{Km: 11, TopSpeed: 11, Trips: 1, Rejected: 1}},
+		"an errand":                 {minutes(1).Park(9).Drive(1, 24, 0).Park(1).Drive(1, 24, 180).Park(9).Fixes(), answer{Km: 0.8, TopSpeed: 16, Stops: 2, Trips: 1, Halts: 1}},
 		"switched off":              {van().Drive(20, 36, 0).Silence(15*time.Minute).Drive(1, 1800, 0).Drive(20, 36, 0).Fixes(), answer{Km: 9, GapKm: 5, TopSpeed: 36, Trips: 2}},
 		"a crawl":                   {van().Drive(1080, 0.8, 0).Fixes(), answer{Km: 2.33, Stops: 1}},
 		"two halts":                 {van().Drive(9, 40, 0).Park(4).Drive(9, 40, 0).Park(20).Drive(9, 40, 0).Fixes(), answer{Km: 3, TopSpeed: 40, Trips: 1, Halts: 2}},
@@ -129,6 +137,9 @@ func TestLabelsGoToClearDifferences(t *testing.T) {
 		normal + "30":                                         around(38, 30),
 		congested + "5, " + normal + "25":                     slices.Concat(around(9, 5), around(38, 25)),
 		congested + "10, " + normal + "10":                    slices.Concat(around(30, 10), around(40, 10)),
+		congested + "2, " + normal + "400":                    slices.Concat(around(5, 2), around(34, 130), around(38, 140), around(42, 130)),
+		normal + "14, " + efficient + "5":                     slices.Concat(around(40, 14), around(100, 5)),
+		normal + "2":                                          {40, 50},
 		normal + "27, " + efficient + "3":                     slices.Concat(around(38, 27), around(70, 3)),
 		congested + "3, " + normal + "3, " + efficient + "20": slices.Concat(around(9, 3), around(30, 3), around(70, 20)),
 		congested + "9, " + normal + "9, " + efficient + "11": slices.Concat(around(9, 9), around(25, 9), around(50, 9), around(400, 2)),
@@ -140,6 +151,16 @@ func TestLabelsGoToClearDifferences(t *testing.T) {
 		if strings.Join(got, ", ") != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestRareFixesEarnNoCongestedLabel(t *testing.T) {
+	fixes := fleetAt(slices.Concat(around(10, 4), around(40, 12))...)
+	for id, speed := range map[string]float64{"rare and slow": 18, "rare and fast": 40} {
+		fixes = append(fixes, tracktest.Start(id, 48, 11).Every(10*time.Minute).Drive(9, speed, 0).Fixes()...)
+	}
+	if s := must(run(t.Context(), "direct", configFor(t, fixes))); s.Unlabelled != 1 || s.Clusters[0].Rows != 4 || s.Clusters[1].Rows != 13 {
+		t.Errorf("got %+v", s)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
@@ -29,16 +30,17 @@ func init() {
 func (j *Job) cluster(s beam.Scope, m measured) kmeans.Outputs {
 	params := j.config.clusterParams()
 	params.MostRows = m.mostRows
+	marked, counts := markOutliers(s, m.scored)
 	if j.model != nil {
-		return kmeans.Cluster(s, m.scored, j.model, params)
+		return kmeans.Cluster(s, marked, j.model, params)
 	}
 	steering, onSpeed := kmeans.Steering{SkipInFit: unfitField.Name}, slices.Equal(params.Features, usualFeatures)
 	if onSpeed {
 		steering.Revise = func(s beam.Scope, fitted beam.PCollection) beam.PCollection {
-			return beam.ParDo(s, &nameClustersFn{j.config.joinsClusters()}, fitted)
+			return beam.ParDo(s, &nameClustersFn{j.config.joinsClusters(), params.K}, beam.Impulse(s), beam.SideInput{Input: fitted}, beam.SideInput{Input: counts})
 		}
 	}
-	out := kmeans.ClusterWith(s, markOutliers(s, m.scored), params, steering)
+	out := kmeans.ClusterWith(s, marked, params, steering)
 	if !onSpeed {
 		out.Assigned, out.Model = rankClusters(s, out.Assigned, out.Model)
 	}
@@ -53,18 +55,27 @@ func rankClusters(s beam.Scope, assigned, fitted beam.PCollection) (renumbered, 
 }
 
 // nameClustersFn labels a model of speed alone.
-type nameClustersFn struct{ Join bool }
+type nameClustersFn struct {
+	Join bool
+	K    int
+}
 
-func (fn *nameClustersFn) ProcessElement(fitted *kmeans.Model) *kmeans.Model {
+func (fn *nameClustersFn) ProcessElement(_ []byte, fitted *kmeans.Model, counts *fleetCounts) *kmeans.Model {
 	m := *fitted
 	var rows int64
 	for _, size := range m.Sizes {
 		rows += size
 	}
-	spread := math.Sqrt(m.Inertia/float64(rows)) * m.Scaling.Deviation[0]
+	spread := math.Inf(1)
+	if rows >= 3*int64(len(m.Sizes)) { // Fewer rows show no spread.
+		spread = math.Sqrt(m.Inertia/float64(rows)) * m.Scaling.Deviation[0]
+	}
 	m.Labels = ranking{slices.Concat(m.Means...), m.Sizes, spread}.labels()
 	if fn.Join {
 		m = joinAlike(m)
+	}
+	if fn.Join && len(m.Labels) < fn.K {
+		m = splitCrawlers(m, counts)
 	}
 	m.Labels = qualified(m.Labels)
 	return &m
@@ -104,9 +115,25 @@ func label(s beam.Scope, assigned, model beam.PCollection) (matrix, counts beam.
 }
 
 func labelRows(b *columnar.Batch, model *kmeans.Model, emit func(*columnar.Batch), count func(*members)) {
+	b = withoutUnfairLabels(b, model)
 	groups := groupsOf(b)
 	emit(labelGroups(b, groups, model))
 	count(countGroups(b, groups))
+}
+
+// withoutUnfairLabels takes a congested row out of its cluster if its speed may be low only for want of fixes.
+func withoutUnfairLabels(b *columnar.Batch, model *kmeans.Model) *columnar.Batch {
+	coarse, clusters := b.Column(coarseField.Name).Bools, *b.Column(kmeans.ClusterColumn)
+	if !slices.Contains(coarse, true) {
+		return b
+	}
+	clusters.Nulls = slices.Clone(clusters.Nulls)
+	for i := range coarse {
+		if coarse[i] && !clusters.IsNull(i) && strings.HasPrefix(model.Labels[clusters.Ints[i]], Congested) {
+			clusters.SetNull(i)
+		}
+	}
+	return b.With(clusters)
 }
 
 func withLabels(b *columnar.Batch, model *kmeans.Model) *columnar.Batch {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
-	"github.com/trackbeam/trackbeam/pipeline/internal/report"
 	"github.com/trackbeam/trackbeam/pipeline/internal/result"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/geo"
@@ -29,7 +28,9 @@ func MatrixSchema() columnar.Schema {
 }
 
 // handoverSchema returns the columns of the matrix that MatrixStage writes.
-func handoverSchema() columnar.Schema { return append(MatrixSchema(), ofTotals("tracked_seconds")...) }
+func handoverSchema() columnar.Schema {
+	return append(MatrixSchema(), ofTotals("tracked_seconds", intervalColumn)...)
+}
 
 func ofTotals(names ...string) columnar.Schema {
 	return slices.DeleteFunc(geo.TotalsSchema(), func(f columnar.Field) bool { return !slices.Contains(names, f.Name) })
@@ -74,11 +75,41 @@ func (fn *scoreFn) ProcessElement(b *columnar.Batch) *columnar.Batch {
 
 // withStationary also marks the rows that are not to be clustered: those that travel too few metres to have a speed.
 func withStationary(b *columnar.Batch, stationary []bool, within float64) *columnar.Batch {
-	skip, matrix := slices.Clone(stationary), report.MatrixOf(b)
+	skip, rows := slices.Clone(stationary), travelOf(b)
 	for i := range skip {
-		skip[i] = skip[i] || !matrix.Travels(i, within)
+		skip[i] = skip[i] || !rows.showsSpeed(i, within)
 	}
 	return b.With(columnar.Column{Field: stationaryField, Bools: stationary}, columnar.Column{Field: skipField, Bools: skip})
+}
+
+// travel is the columns that say how much of a row's travel was seen.
+type travel struct {
+	fixes                           []int64
+	km, stopped, tracked, intervals []float64
+	average, moving                 *columnar.Column
+}
+
+func travelOf(b *columnar.Batch) travel {
+	return travel{
+		fixes: b.Column("total_records").Ints, km: b.Column("total_km").Floats,
+		stopped: b.Column("stopped_seconds").Floats, tracked: b.Column("tracked_seconds").Floats, intervals: intervalsOf(b),
+		average: b.Column("average_speed"), moving: b.Column(movingSpeed),
+	}
+}
+
+// showsSpeed reports whether a row covers more than so many metres under way or, if it has only gaps and stops, in all.
+func (t *travel) showsSpeed(row int, metres float64) bool {
+	if t.fixes[row] == 0 {
+		return false // A stream's row has only the end of a track, which waited.
+	}
+	if t.moving.IsNull(row) {
+		return !t.average.IsNull(row) && t.km[row]*1000 > metres
+	}
+	seconds := t.tracked[row] - t.stopped[row]
+	if t.stopped[row] > 9*seconds && seconds < 10*t.intervals[row] {
+		metres *= 10 // A few steps in so much parking can be stray fixes.
+	}
+	return t.moving.Floats[row]*seconds > metres*3.6
 }
 
 type selectFn struct{ Schema columnar.Schema }

@@ -59,8 +59,8 @@ func (r ranking) usual() int {
 		return last - 1 // There are three distinct speeds, or more.
 	}
 	twiceAsFast := slices.IndexFunc(r.speeds, func(speed float64) bool { return speed > 2*r.speeds[median] })
-	if twiceAsFast > 0 && !r.slower(0, median) && 4*upTo[twiceAsFast-1] <= 3*rows {
-		return twiceAsFast // Most are in a jam, and a quarter or more show what is possible.
+	if twiceAsFast > 0 && !r.slower(0, median) && 3*upTo[twiceAsFast-1] <= 2*rows {
+		return twiceAsFast // Most are in a jam, and a third or more show what is possible.
 	}
 	return max(median, 0)
 }
@@ -84,6 +84,28 @@ func joinAlike(m kmeans.Model) kmeans.Model {
 		m.Centroids[last] = m.Means[last]
 		m.Sizes[last] += fitted.Sizes[i]
 	}
+	return m
+}
+
+// splitCrawlers gives the rows at under half of the slowest cluster's speed a cluster of their own, unless one is congested
+// already. When they are few, K-Means gains more by cutting up all the others.
+func splitCrawlers(m kmeans.Model, counts *fleetCounts) kmeans.Model {
+	if len(m.Labels) == 0 || m.Labels[0] == Congested {
+		return m
+	}
+	all := m.Means[0][0]
+	rows, speed := counts.upTo(all / 2)
+	if rows == 0 || rows >= m.Sizes[0] {
+		return m
+	}
+	rest := m.Sizes[0] - rows
+	others := all + float64((all-speed)*float64(rows))/float64(rest)
+	scaled := (others - speed) / m.Scaling.Deviation[0]
+	m.Inertia = max(m.Inertia-float64(float64(rows)*float64(rest)/float64(m.Sizes[0])*scaled*scaled), 0)
+	m.Means = slices.Concat([][]float64{{speed}, {others}}, m.Means[1:])
+	m.Centroids = slices.Concat(m.Means[:2], m.Centroids[1:])
+	m.Sizes = slices.Concat([]int64{rows, rest}, m.Sizes[1:])
+	m.Labels = slices.Concat([]string{Congested}, m.Labels)
 	return m
 }
 

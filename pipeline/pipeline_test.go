@@ -367,7 +367,7 @@ func TestEarlierResultIsReplacedOnlyByAWholeOne(t *testing.T) {
 		if rows := table[matrixRow](c.Output, "matrix"); len(rows) != 1 || rows[0].Label != pipeline.Stationary || len(lines(c.Output, "fixes")) > 0 {
 			t.Errorf("the matrix is %+v", rows)
 		}
-		if must(os.Stat(notes)); !strings.Contains(second.Notes[0], "k shrank from 3 to 0") || !slices.Contains(second.Files, "rejected/part-00000.jsonl") {
+		if must(os.Stat(notes)); !strings.Contains(second.Notes[0], "No row travels far enough") || !slices.Contains(second.Files, "rejected/part-00000.jsonl") {
 			t.Errorf("the summary is %+v", second)
 		}
 	})

@@ -118,10 +118,10 @@ func openFirstStage(ctx context.Context, c *Config) (*firstStage, error) {
 	return f, err
 }
 
-// has returns those of some columns that the first stage's matrix has. One whose summary has no coverage lacks two.
+// has returns those of some columns that the first stage's matrix has. One whose summary has no coverage lacks three.
 func (f *firstStage) has(columns columnar.Schema) columnar.Schema {
 	return slices.DeleteFunc(columns, func(c columnar.Field) bool {
-		return f.summary.Coverage == nil && (c.Name == "drift_km" || c.Name == "gap_km")
+		return f.summary.Coverage == nil && slices.Contains([]string{"drift_km", "gap_km", intervalColumn}, c.Name)
 	})
 }
 

@@ -57,6 +57,8 @@ func (fn *summarizeFn) clusterNotes(model *kmeans.Model, s *Summary) []string {
 	switch {
 	case clustered == 0 && s.Coverage != nil && 2*s.Coverage.GapKm > s.TotalKm:
 		return []string{"No row has a speed under way to cluster, since its travel is in gaps. If fixes so far apart are usual, raise --max-gap."}
+	case clustered == 0 && fn.Model == "":
+		return []string{"No row travels far enough to be clustered."}
 	case fn.Joins && fn.Model == "" && k < fn.K && int64(k) < clustered:
 		return []string{fmt.Sprintf("k shrank from %d to %d, the number of groups whose speeds are clearly apart.", fn.K, k)}
 	}

@@ -33,7 +33,7 @@ type Summary struct {
 	MatrixRows int64     `json:"matrix_rows"`
 	Clusters   []Cluster `json:"clusters"`
 	Stationary int64     `json:"stationary"` // matrix rows
-	Unlabelled int64     `json:"unlabelled"` // matrix rows with too little travel to cluster
+	Unlabelled int64     `json:"unlabelled"` // matrix rows with too little travel, or too few fixes, for a label
 	Notes      []string  `json:"notes,omitempty"`
 
 	// Silhouettes are the scores by which K was chosen, if it was.

@@ -144,6 +144,10 @@ func printClusters(w io.Writer, s *pipeline.Summary) {
 	}
 	line("cluster", "label", "rows", "km/h moving", "km", "halts", "parked")
 	for _, c := range s.Clusters[:min(len(s.Clusters), mostClusters)] {
+		if c.Rows == 0 {
+			line(strconv.Itoa(c.Cluster), printable(c.Label), "0", "-", "-", "-", "-")
+			continue
+		}
 		const tenths = "#,###.#"
 		line(strconv.Itoa(c.Cluster), printable(c.Label), humanize.Comma(c.Rows), decimal(c.MovingSpeed, tenths), decimal(c.TotalKm, tenths), decimal(c.StuckCount, tenths),
 			fmt.Sprintf("%.0f%%", 100*c.StoppedShare))

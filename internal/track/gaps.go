@@ -11,9 +11,9 @@ const (
 	// Distance is measured on beats: the first kept fix of each second.
 	beat = second
 
-	// A step is a silence if it is silenceRatio times as long as most of the usualSteps before it.
-	usualSteps, silenceRatio = 5, 10
-	shortestSilentGap        = 10 * minute
+	// A step is a gap if it lasts over shortestSilentGap, and gapRatio times as long as most of the usualSteps before it.
+	usualSteps, gapRatio = 5, 10
+	shortestSilentGap    = 10 * minute
 )
 
 // A pathBreak is a gap or a teleport.
@@ -22,15 +22,15 @@ type pathBreak struct {
 	kind Kind
 }
 
-// silence reports whether the step that ends in fix i is much longer than the track's usual ones.
-func (p *Path) silence(i int) bool {
-	shorter, took := 0, p.Step(i).Micros
-	for k := max(i-usualSteps, 1); k < i; k++ {
-		if p.Step(k).Micros <= took/silenceRatio {
+// outlasts reports whether the step that ends in fix i is so many times as long as most of the usualSteps before it.
+func (p *Path) outlasts(i int, times int64) bool {
+	first, shorter := max(i-usualSteps, 1), 0
+	for k := first; k < i; k++ {
+		if p.Step(k).Micros <= p.Step(i).Micros/times {
 			shorter++
 		}
 	}
-	return 2*shorter > usualSteps
+	return 2*shorter > i-first
 }
 
 // nextUnusual returns the first fix from i on whose step may be too fast or a gap, or else the number of fixes.
@@ -44,7 +44,7 @@ func (r *Rules) nextUnusual(p *Path, i int) int {
 // findBreaks samples the beats, and finds the gaps and teleports.
 func (c *Cleaner) findBreaks() {
 	c.beats.Path = &c.Path
-	c.dense = !c.KeepSpikes && hasStepUnder(c.Times, c.markCell())
+	c.dense = !c.StepByStep && hasStepUnder(c.Times, c.markCell())
 	if c.dense {
 		c.beats.take(&c.Path, beat, false)
 	}
@@ -68,11 +68,11 @@ func (c *Cleaner) findBreaks() {
 
 func (c *Cleaner) isGap(beat int) bool {
 	took := c.beats.Step(beat).Micros
-	if took > c.MaxGap || c.KeepSpikes {
+	if took > c.MaxGap || c.StepByStep {
 		return took > c.MaxGap
 	}
 	newSegment := c.segmented && c.note(c.beats.inWhole(beat)).Segment != c.note(c.beats.inWhole(beat-1)).Segment
-	return newSegment || took > shortestSilentGap && c.beats.silence(beat)
+	return newSegment || took > shortestSilentGap && c.beats.outlasts(beat, gapRatio)
 }
 
 // findTeleports lists those among the part's own steps, which are the beats' unless there are more fixes than beats.

@@ -133,9 +133,9 @@ func (s *sample) take(whole *Path, cell int64, withLast bool) {
 }
 
 func hasStepUnder(times []int64, duration int64) bool {
-	var under int64
-	for i := 1; i < len(times); i++ {
-		under |= times[i] - times[i-1] - duration
+	var under int64 // negative if any step is
+	for ; len(times) > 2; times = times[2:] {
+		under |= (times[1] - times[0] - duration) | (times[2] - times[1] - duration)
 	}
-	return under < 0
+	return under < 0 || len(times) == 2 && times[1]-times[0] < duration
 }

@@ -25,7 +25,7 @@ const (
 var qualityNames = [Qualities]*regexp.Regexp{
 	Accuracy: regexp.MustCompile(`^(gps|gnss|location|position|coords|eobs)?((h|hor|horiz|horizontal)?acc(uracy)?(estimate)?|horizontalerror|errornumerical|eph)(m|meters|metres)?$`),
 	HDOP:     regexp.MustCompile(`^(gps|gnss)?(h?dop|horizontaldilution(ofprecision)?)$`),
-	Valid:    regexp.MustCompile(`^((is)?(gps|gnss|fix|position|location)?(is)?valid(ity|fix)?|visible|(gps|gnss)fix|(gps|gnss)?fix(quality|type|status)|(gps|gnss)status)$`),
+	Valid:    regexp.MustCompile(`^((is)?(gps|gnss|fix|position|location)?(is)?valid(ity|fix)?|visible|(gps|gnss)fix|(gps|gnss)?fix(quality|type))$`),
 	Outlier:  regexp.MustCompile(`^(is|(\w*marked))?outlier$`),
 }
 

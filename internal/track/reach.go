@@ -17,7 +17,7 @@ func (r *Rules) lookBack(times []int64) (picks []int) {
 		return nil
 	}
 	picks = append(picks, i)
-	// pickWhile takes the fixes that open a cell, and then enough more to tell a silence among them.
+	// pickWhile takes the fixes that open a cell, and then enough more to tell the usual steps before them.
 	pickWhile := func(cell int64, wanted func() bool) {
 		for spare := usualSteps + 2; i > 0 && spare > 0; {
 			i--

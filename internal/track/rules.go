@@ -14,8 +14,9 @@ type Rules struct {
 	MaxGap, StuckWithin      int64
 	StopRadius, StopDuration int64
 
-	// These switch a rule off, for those who run the rules one by one. With KeepSpikes, each step is judged by itself alone.
-	KeepDuplicates, KeepSpikes bool
+	// These are for those who run the rules one by one.
+	KeepDuplicates bool
+	StepByStep     bool // judge each step by itself alone, so that no fix is wrong and only MaxGap makes a gap
 }
 
 // A Step is the way from one fix to the next.

@@ -7,8 +7,10 @@ const (
 
 	// A stay may have this many strays in a row, each within so many times StopRadius.
 	mostStrays, strayRadii = 3, 5
-	// A tracker that has slept wakes within so many times StopRadius.
-	wakingRadii = 10
+	// Beyond so many times StopRadius, a vehicle that had the time may have gone on an errand.
+	errandRadii = 3
+	// A tracker's sleep outlasts its usual steps so many times, and it wakes within so many times StopRadius.
+	sleepRatio, wakingRadii = 4, 10
 )
 
 // markCell returns the grid of the marks, on which stays are found. It is whole beats, so that every mark is a beat.
@@ -49,9 +51,7 @@ func (f *stayFinder) stayEnd(i int) int {
 				return noStay
 			}
 			return k
-		case inRow == mostStrays || elapsed >= f.stayReach() || f.far(i, k, strayRadii):
-			return noStay
-		case !f.strays(k, inRow):
+		case elapsed >= f.stayReach() || !f.isStray(i, k, inRow):
 			return noStay
 		}
 		strays, inRow = strays+1, inRow+1
@@ -59,22 +59,28 @@ func (f *stayFinder) stayEnd(i int) int {
 	return f.len()
 }
 
-// strays reports whether a far mark, which has so many others just before it, looks like an echo and not like travel: the
-// first comes suddenly, and the third lies with the second.
-func (f *stayFinder) strays(i, before int) bool {
-	switch before {
-	case 0:
-		return f.lengths[i] > f.StopRadius/2
-	case mostStrays - 1:
-		return f.lengths[i] <= f.StopRadius
+// isStray reports whether mark k, which is far from mark i and has so many such marks just before it, looks like an echo.
+func (f *stayFinder) isStray(i, k, before int) bool {
+	step := f.Step(k)
+	switch {
+	case before == mostStrays || f.far(i, k, strayRadii):
+		return false
+	case before == 0:
+		return step.Micrometres > f.StopRadius/2 // An echo comes suddenly.
+	case step.Micros >= minute && f.far(i, k, errandRadii):
+		return false // There was time for a real errand.
 	}
-	return true
+	return before < mostStrays-1 || step.Micrometres <= f.StopRadius
 }
 
-// slept reports whether the step that ends in mark i is a silence in which the vehicle got nowhere.
+// slept reports whether the step that ends in mark i is one in which the tracker slept and the vehicle got nowhere.
 func (f *stayFinder) slept(i int) bool {
 	step := f.Step(i)
-	return step.Micros >= f.StopDuration && step.Micrometres <= wakingRadii*f.StopRadius && f.silence(i)
+	if step.Micros < f.StopDuration || step.Micrometres > wakingRadii*f.StopRadius || step.Micrometres > errandRadii*f.StopRadius && !step.crawls() {
+		return false
+	}
+	wasAsleep := i > 1 && f.Step(i-1).Micros >= f.StopDuration && f.lengths[i-1] <= f.StopRadius
+	return f.outlasts(i, sleepRatio) || wasAsleep && step.crawls()
 }
 
 // next returns the first stop that starts at mark i or later: stays that overlap or touch.

@@ -14,6 +14,7 @@ type Sums struct {
 	Moving, Stopped, Gaps   Step  // A gap is in Gaps, even during a stop.
 	StoppedGaps             int64 // the microseconds of Gaps that are in stops
 	Drift, Sparse           int64 // micrometres: those left out, and those of Moving that are in long steps
+	MovingSteps             int64 // between beats
 	Box                     Box   // around the fixes, if there are any
 }
 
@@ -30,6 +31,7 @@ func (s *Sums) Add(o *Sums) {
 	s.StoppedGaps += o.StoppedGaps
 	s.Drift += o.Drift
 	s.Sparse += o.Sparse
+	s.MovingSteps += o.MovingSteps
 }
 
 func (s *Sums) addFixes(fixes int64, box Box) {
@@ -190,7 +192,7 @@ func (s *Summer) addDriftWithinBeats(c *Cleaner) {
 
 // addStrides adds strides for as long as they end in one city, and returns the rest.
 func (s *Sums) addStrides(strides []stride, cities []uint32, city uint32) []stride {
-	moving, drift, halts := s.Moving, s.Drift, s.Halts
+	moving, steps, drift, halts := s.Moving, s.MovingSteps, s.Drift, s.Halts
 	i := 0
 	for ; i < len(strides) && cities[strides[i].to] == city; i++ {
 		stride := &strides[i]
@@ -198,12 +200,13 @@ func (s *Sums) addStrides(strides []stride, cities []uint32, city uint32) []stri
 		halts += count(stride.kind&startsHalt != 0)
 		if stride.kind&notUnderWay == 0 {
 			moving = moving.add(stride.Step)
+			steps += int64(stride.to - stride.from)
 		}
 		if stride.kind&(notUnderWay|sparse) != 0 {
 			s.addUnusual(stride)
 		}
 	}
-	s.Moving, s.Drift, s.Halts = moving, drift, halts
+	s.Moving, s.MovingSteps, s.Drift, s.Halts = moving, steps, drift, halts
 	return strides[i:]
 }
 

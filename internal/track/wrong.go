@@ -109,7 +109,7 @@ func (w *wrongFixes) leapsOn(i int) bool { return w.leap(w.stepOrNone(i), w.step
 func (w *wrongFixes) find(r *Rules, p *Path) {
 	w.Rules, w.Path = r, p
 	w.doors, w.runs, w.verdicts = w.doors[:0], w.runs[:0], w.verdicts[:0]
-	if r.KeepSpikes {
+	if r.StepByStep {
 		return
 	}
 	limits := simd.StepLimits{Speed: r.MaxSpeed / kmh, Duration: wakingStep, Surge: surge, Gain: r.mostGain(), Slack: jumpSlack}
@@ -232,9 +232,9 @@ func (p *Path) weight(run Run) uint16 {
 func (w *wrongFixes) looksWrong(run Run, entered, left bool) bool {
 	switch {
 	case run.Lo == 0:
-		return w.leapsOn(run.Hi) && w.Times[run.Hi]-w.Times[0] <= longestFault && !w.catchesUp(run.Hi, run)
+		return w.Times[run.Hi]-w.Times[0] <= longestFault && w.wrongEnd(run, run.Hi, w.leapsOn(run.Hi))
 	case run.Hi == w.len():
-		return w.leapsOff(run.Lo) && !w.catchesUp(run.Lo, run)
+		return w.wrongEnd(run, run.Lo, w.leapsOff(run.Lo))
 	}
 	in, out, lone := w.Step(run.Lo), w.Step(run.Hi), run.len() == 1
 	if !lone && (!entered && in.Micros < wakingStep || !left && out.Micros < wakingStep) {
@@ -251,7 +251,7 @@ func (w *wrongFixes) looksWrong(run Run, entered, left bool) bool {
 		return leaps || !w.longerThan(run, shorter)
 	}
 	// A fast vehicle may have gone further meanwhile than the wrong fixes lie from it.
-	return leaps && entered && left && !w.repeats(run.Lo-1) && (lone || !w.TooFast(w.between(run.Lo-1, run.Hi)))
+	return leaps && entered && left && !w.longerThan(run, shorter) && !w.repeats(run.Lo-1) && (lone || !w.TooFast(w.between(run.Lo-1, run.Hi)))
 }
 
 // longerThan reports whether the steps within a run add up to so many micrometres, or more.
@@ -262,9 +262,13 @@ func (p *Path) longerThan(run Run, micrometres int64) bool {
 	return micrometres <= 0
 }
 
-// catchesUp reports whether the jump that ends in fix i leaves a repeated position, beside a run at a track's end that moves.
-func (w *wrongFixes) catchesUp(i int, run Run) bool {
-	return w.repeats(i-1) && w.Point(run.Lo) != w.Point(run.Hi-1)
+// wrongEnd judges a run at a track's end, beyond the jump that ends in fix i.
+func (w *wrongFixes) wrongEnd(run Run, i int, leaps bool) bool {
+	if run.len() == 1 {
+		return leaps || w.Step(i).Micros >= minute // A clock's error cannot make a jump of so long a step.
+	}
+	catchesUp := w.repeats(i-1) && w.Point(run.Lo) != w.Point(run.Hi-1)
+	return leaps && !catchesUp && !w.longerThan(run, w.lengths[i])
 }
 
 // explainedByOthers reports whether each of a run's jumps also belongs to a lighter run. The sound fixes between two spikes
@@ -287,11 +291,14 @@ func (w *wrongFixes) frozenBefore(d door) Run {
 	first := w.lastRepeat(i-1, back)
 	across := Step{w.lengths[i], w.Times[i] - w.Times[first]}
 	reachedByJump := w.jumpsOff(first) && !w.repeats(first-1)
-	if across.Micros > longestFault || across.crawls() || w.TooFast(across) || reachedByJump {
+	if across.Micros > longestFault || across.crawls() || w.TooFast(across) || reachedByJump || first == 0 {
 		return Run{}
 	}
 	if outpaces(across, w.stepOrNone(first)) && outpaces(across, w.stepOrNone(i+1)) {
 		return Run{} // It did stand, and the jump is no travel.
+	}
+	if across.Micros >= wakingStep && 4*across.Speed() < w.stepOrNone(i+1).Speed() {
+		return Run{} // It was parked, and its receiver came back late.
 	}
 	return Run{first + 1, i}
 }

@@ -26,15 +26,15 @@ func firstInCells(fixes []geo.Fix, cell time.Duration) []geo.Fix {
 	return slices.CompactFunc(slices.Clone(fixes), func(a, b geo.Fix) bool { return cellOf(a, cell) == cellOf(b, cell) })
 }
 
-// silence reports whether the step into fix i is ten times as long as three of the five before it.
-func silence(fixes []geo.Fix, i int) bool {
+// outlasts reports whether the step into fix i is so many times as long as most of the five before it.
+func outlasts(fixes []geo.Fix, i int, times time.Duration) bool {
 	shorter := 0
 	for k := max(i-5, 1); k < i; k++ {
-		if 10*fixes[k].Time.Sub(fixes[k-1].Time) <= fixes[i].Time.Sub(fixes[i-1].Time) {
+		if times*fixes[k].Time.Sub(fixes[k-1].Time) <= fixes[i].Time.Sub(fixes[i-1].Time) {
 			shorter++
 		}
 	}
-	return shorter >= 3
+	return 2*shorter > min(i-1, 5)
 }
 
 func (r Rules) marks(beats []geo.Fix) []geo.Fix {
@@ -46,12 +46,19 @@ func (r Rules) marks(beats []geo.Fix) []geo.Fix {
 	return marks
 }
 
+func (r Rules) slept(marks []geo.Fix, i int) bool {
+	step, before := r.step(marks[i-1], marks[i]), r.step(marks[max(i-2, 0)], marks[i-1])
+	slow, wasAsleep := step.speed() < 3, before.Duration >= r.duration() && before.Km <= r.radius()
+	near := step.Km <= 3*r.radius() || slow && step.Km <= 10*r.radius()
+	return step.Duration >= r.duration() && near && (outlasts(marks, i, 4) || wasAsleep && slow)
+}
+
 // stayEnd returns the mark that the stay from mark i ends in, or i if there is none.
 func (r Rules) stayEnd(marks []geo.Fix, i int) int {
 	near, strays, inRow := 1, 0, 0
 	for k := i + 1; k < len(marks); k++ {
 		step, away, elapsed := r.step(marks[k-1], marks[k]), Km(marks[i], marks[k]), marks[k].Time.Sub(marks[i].Time)
-		if inRow == 0 && step.Duration >= r.duration() && step.Km <= 10*r.radius() && silence(marks, k) {
+		if inRow == 0 && r.slept(marks, k) {
 			return k
 		}
 		if away <= r.radius() {
@@ -64,7 +71,8 @@ func (r Rules) stayEnd(marks []geo.Fix, i int) int {
 			continue
 		}
 		strays, inRow = strays+1, inRow+1
-		travels := inRow == 1 && step.Km <= r.radius()/2 || inRow == 3 && step.Km > r.radius()
+		travels := inRow == 1 && step.Km <= r.radius()/2 || inRow == 3 && step.Km > r.radius() ||
+			inRow > 1 && step.Duration >= time.Minute && away > 3*r.radius()
 		if inRow > 3 || travels || away > 5*r.radius() || elapsed >= r.duration()*3/2 {
 			return i
 		}

@@ -39,7 +39,7 @@ func (r Rules) beatSteps(fixes []geo.Fix) []Step {
 	beats := firstInCells(fixes, time.Second)
 	steps := r.Steps(beats)
 	for i := range steps {
-		steps[i].Gap = steps[i].Gap || !steps[i].Teleport && steps[i].Duration > 10*time.Minute && silence(beats, i+1)
+		steps[i].Gap = steps[i].Gap || !steps[i].Teleport && steps[i].Duration > 10*time.Minute && outlasts(beats, i+1, 10)
 	}
 	return steps
 }

@@ -71,27 +71,33 @@ func (s suspects) short(r run) bool {
 func (s suspects) wrong(r run) bool {
 	in, out := r.first, r.last+1
 	moves := s.fixes[r.first].Lat != s.fixes[r.last].Lat || s.fixes[r.first].Lon != s.fixes[r.last].Lon
+	within := 0.0
+	for i := in + 1; i < out; i++ {
+		within += s.into(i).Km
+	}
+	wrongEnd := func(i, beside int) bool {
+		if r.first == r.last {
+			return s.leap(i, beside) || s.into(i).Duration >= time.Minute
+		}
+		return s.leap(i, beside) && within < s.into(i).Km && (!moves || !s.repeats(i-1))
+	}
 	switch {
 	case in == 0:
-		return s.leap(out, out+1) && s.fixes[out].Time.Sub(s.fixes[0].Time) <= 30*time.Minute && (!moves || !s.repeats(out-1))
+		return s.fixes[out].Time.Sub(s.fixes[0].Time) <= 30*time.Minute && wrongEnd(out, out+1)
 	case out == len(s.fixes):
-		return s.leap(in, in-1) && (!moves || !s.repeats(in-1))
+		return wrongEnd(in, in-1)
 	}
 	entered, left := s.jump(in, in-1), s.jump(out, out+1)
 	wakes := func(i int) bool { return r.first == r.last || s.into(i).Duration >= 5*time.Minute }
 	if !entered && !wakes(in) || !left && !wakes(out) {
 		return false
 	}
-	within := 0.0
-	for i := in + 1; i < out; i++ {
-		within += s.into(i).Km
-	}
 	leaps := (!entered || s.leap(in, in-1)) && (!left || s.leap(out, out+1))
 	past, shorter := s.step(s.fixes[in-1], s.fixes[out]), min(s.into(in).Km, s.into(out).Km)
 	if past.Km < shorter {
 		return leaps || within < shorter
 	}
-	return leaps && entered && left && !s.repeats(in-1) && (r.first == r.last || !past.Teleport)
+	return leaps && entered && left && within < shorter && !s.repeats(in-1) && (r.first == r.last || !past.Teleport)
 }
 
 // wrongRuns returns the shortest wrong run after each jump off the track, and before each jump onto it.
@@ -160,5 +166,6 @@ func (s suspects) catchesUp(first, i int) bool {
 	across := s.step(s.fixes[first], s.fixes[i])
 	jumps := s.jump(i, i-1) && (s.jump(i, i+1) || i == len(s.fixes)-1)
 	plausible := across.speed() >= 3 && !across.Teleport && across.speed() <= 2*max(s.into(first).speed(), s.into(i+1).speed())+40
-	return jumps && plausible && across.Duration <= 30*time.Minute && (!s.jump(first, first-1) || s.repeats(first-1))
+	parked := across.Duration >= 5*time.Minute && across.speed() < s.into(i+1).speed()/4
+	return first > 0 && jumps && plausible && !parked && across.Duration <= 30*time.Minute && (!s.jump(first, first-1) || s.repeats(first-1))
 }

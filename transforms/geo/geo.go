@@ -153,7 +153,7 @@ func apply[T any](t check.Transform, s beam.Scope, rows beam.PCollection, fixOf 
 	t.NoSessions(rows)
 	t.Valid(p.Validate())
 	kernel.Rules = p.rules()
-	kernel.Rules.KeepDuplicates, kernel.Rules.KeepSpikes = kernel.Drop&duplicates == 0, kernel.Drop&spikes == 0
+	kernel.Rules.KeepDuplicates, kernel.Rules.StepByStep = kernel.Drop&duplicates == 0, kernel.Drop&spikes == 0
 	blocks, refused := pack.Blocks(s, rows, rowPacker[T]{kernel.FixOf})
 	outcomes := lag.Windows(s, blocks, kernel, options...)
 	kept, steps, rejected = beam.ParDo3(s.Scope("UnpackRows"), &routeFn[T]{}, outcomes)

@@ -12,8 +12,8 @@ import (
 )
 
 // TotalsSchema returns the columns of Outputs.Totals. docs/rules.md defines those that the matrix has too. Of the others,
-// extent_m is the diagonal of the box around the kept fixes, tracked_seconds the time under way and in stops, and id_km the
-// total_km of the id in all of its cities.
+// extent_m is the diagonal of the box around the kept fixes, tracked_seconds the time under way and in stops, moving_interval
+// the mean seconds between fixes under way, and id_km the total_km of the id in all of its cities.
 func TotalsSchema() columnar.Schema {
 	return columnar.Schema{
 		{Name: "city", Kind: columnar.String, Nullable: true},
@@ -29,6 +29,7 @@ func TotalsSchema() columnar.Schema {
 		{Name: "tracked_seconds", Kind: columnar.Float64},
 		{Name: "drift_km", Kind: columnar.Float64},
 		{Name: "gap_km", Kind: columnar.Float64},
+		{Name: "moving_interval", Kind: columnar.Float64},
 		{Name: "id_km", Kind: columnar.Float64},
 	}
 }
@@ -48,7 +49,7 @@ type totalsTable struct {
 // A total is a row's numbers. A speed is NaN if it is not known.
 type total struct {
 	fixes, halts, teleports              int64
-	km, driftKm, gapKm, idKm             float64
+	km, driftKm, gapKm, idKm, interval   float64
 	speed, movingSpeed, stopped, tracked float64
 }
 
@@ -74,6 +75,7 @@ func (t *totalsTable) add(id []byte, cities []track.CitySums) error {
 			km: sums.Total().Km(), driftKm: float64(sums.Drift) / 1e9, gapKm: sums.Gaps.Km(), idKm: whole.Km(),
 			speed: sums.AverageSpeed(), movingSpeed: sums.Moving.Speed(),
 			stopped: float64(stopped) / 1e6, tracked: float64(stopped+sums.Moving.Micros) / 1e6,
+			interval: sums.Moving.Seconds() / float64(max(sums.MovingSteps, 1)),
 		})
 		southWest, northEast := sums.Box.Corners()
 		t.lats = append(t.lats, southWest.Lat, northEast.Lat)
@@ -88,13 +90,14 @@ func (t *totalsTable) batch(cities []string) *columnar.Batch {
 	floats := func() []float64 { return make([]float64, n) }
 	fixes, halts, teleports := ints(), ints(), ints()
 	km, driftKm, gapKm, idKm, extent := floats(), floats(), floats(), floats(), floats()
-	speed, movingSpeed, stopped, tracked := floats(), floats(), floats(), floats()
+	speed, movingSpeed, stopped, tracked, interval := floats(), floats(), floats(), floats(), floats()
 	t.lengths = sphere.Pairs(t.lats, t.lons, t.lengths)
 	for i := range t.rows {
 		row := &t.rows[i]
 		fixes[i], halts[i], teleports[i] = row.fixes, row.halts, row.teleports
 		km[i], driftKm[i], gapKm[i], idKm[i] = row.km, row.driftKm, row.gapKm, row.idKm
 		speed[i], movingSpeed[i], stopped[i], tracked[i] = row.speed, row.movingSpeed, row.stopped, row.tracked
+		interval[i] = row.interval
 		extent[i] = float64(t.lengths[i]) / 1e6
 	}
 	return withFields(TotalsSchema(), []columnar.Column{
@@ -111,6 +114,7 @@ func (t *totalsTable) batch(cities []string) *columnar.Batch {
 		{Floats: tracked},
 		{Floats: driftKm},
 		{Floats: gapKm},
+		{Floats: interval},
 		{Floats: idKm},
 	})
 }

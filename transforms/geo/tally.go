@@ -46,16 +46,16 @@ type Distance struct{ WholeKm, Micrometres int64 }
 // Km returns the distance.
 func (d Distance) Km() float64 { return float64(d.WholeKm) + float64(d.Micrometres)/1e9 }
 
-// add keeps the second part from 0 up to a kilometre, so that equal distances have the same bits.
-func (d *Distance) add(micrometres int64) {
+// extend keeps the second part from 0 up to a kilometre, so that equal distances have the same bits.
+func (d *Distance) extend(micrometres int64) {
 	rest := d.Micrometres + micrometres%1e9 + 1e9
 	d.WholeKm += micrometres/1e9 + rest/1e9 - 1
 	d.Micrometres = rest % 1e9
 }
 
-func (d *Distance) addAll(o Distance) {
+func (d *Distance) extendBy(o Distance) {
 	d.WholeKm += o.WholeKm
-	d.add(o.Micrometres)
+	d.extend(o.Micrometres)
 }
 
 // Intervals are counted in bins of about half a second, and the last bin's again in those of about half a minute.
@@ -98,10 +98,10 @@ func (t *Tally) Add(o *Tally) {
 	t.Duplicates, t.Spikes, t.NoPosition = t.Duplicates+o.Duplicates, t.Spikes+o.Spikes, t.NoPosition+o.NoPosition
 	t.FarDuplicates, t.Steps, t.Teleports = t.FarDuplicates+o.FarDuplicates, t.Steps+o.Steps, t.Teleports+o.Teleports
 	t.Frozen, t.Stops, t.Trips, t.HotSpots = t.Frozen+o.Frozen, t.Stops+o.Stops, t.Trips+o.Trips, t.HotSpots+o.HotSpots
-	t.Distance.addAll(o.Distance)
-	t.Gaps.addAll(o.Gaps)
-	t.Sparse.addAll(o.Sparse)
-	t.Drift.addAll(o.Drift)
+	t.extendBy(o.Distance)
+	t.Gaps.extendBy(o.Gaps)
+	t.Sparse.extendBy(o.Sparse)
+	t.Drift.extendBy(o.Drift)
 	for bin := range bins {
 		t.Intervals[0][bin] += o.Intervals[0][bin]
 		t.Intervals[1][bin] += o.Intervals[1][bin]
@@ -125,6 +125,13 @@ func (e *Example) offer(id []byte, micros int64, step track.Step) {
 	}
 }
 
+func (t *Tally) countDistances(sums *track.Sums) {
+	t.extend(sums.Total().Micrometres)
+	t.Gaps.extend(sums.Gaps.Micrometres)
+	t.Sparse.extend(sums.Sparse)
+	t.Drift.extend(sums.Drift)
+}
+
 // count adds what c made of a track, or of a slice of one.
 func (t *Tally) count(of lag.Track[Point], c *track.Cleaner, sums []track.CitySums, startsID bool) {
 	if startsID {
@@ -138,10 +145,7 @@ func (t *Tally) count(of lag.Track[Point], c *track.Cleaner, sums []track.CitySu
 	t.Steps += int64(max(c.Kept.Hi-max(c.Kept.Lo, 1), 0))
 	t.countIntervals(c.Times[max(c.Kept.Lo-1, 0):c.Kept.Hi])
 	for i := range sums {
-		t.Distance.add(sums[i].Total().Micrometres)
-		t.Gaps.add(sums[i].Gaps.Micrometres)
-		t.Sparse.add(sums[i].Sparse)
-		t.Drift.add(sums[i].Drift)
+		t.countDistances(&sums[i].Sums)
 	}
 	for _, i := range c.Teleports() {
 		t.Teleports++

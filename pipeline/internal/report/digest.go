@@ -72,17 +72,6 @@ func MatrixOf(b *columnar.Batch) Matrix {
 	}
 }
 
-// Travels reports whether a row covers more than so many metres under way or, if it has only gaps and stops, in all.
-func (m *Matrix) Travels(row int, metres float64) bool {
-	if m.fixes[row] == 0 {
-		return false // A stream's row has only the end of a track, which waited.
-	}
-	if m.moving.IsNull(row) {
-		return !m.speed.IsNull(row) && m.km[row]*1000 > metres
-	}
-	return m.moving.Floats[row]*(m.tracked[row]-m.stopped[row]) > metres*3.6
-}
-
 // AddTo adds a row to some totals.
 func (m *Matrix) AddTo(t *Totals, row int) {
 	thousandths := func(x float64) int64 { return int64(float64(x*1000) + 0.5) }

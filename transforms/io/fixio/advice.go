@@ -30,6 +30,8 @@ func (c *collector) advise(row *reject.Row, i int, from origin, broken bool) str
 		return wrongEncoding
 	case row.Reason == track.Inaccurate:
 		return "if the file has its accuracy or HDOP in another unit, raise --max-accuracy or --max-hdop, or give --accuracy-column or --hdop-column as none"
+	case row.Reason == track.MarkedInvalid:
+		return "if the file means something else by its marks, give --valid-column or --outlier-column as none"
 	case row.Reason == track.MissingID:
 		return "check that the id is in " + column(idRole)
 	case row.Time == parse.NoTime && l.contradicts(c.timeText(from, i)):
@@ -76,6 +78,8 @@ func (c *collector) note(row *reject.Row, i int, from origin, broken bool) {
 	switch {
 	case row.Reason == track.Unreadable && !c.unreadable[i]:
 		add(&file.Garbled)
+	case row.Reason == track.MarkedInvalid && c.doubts[i] == track.MarkedInvalid:
+		add(&file.Marked)
 	case row.Reason == track.OutOfRange && math.Abs(row.Lat) <= 90 && row.Lon > 180 && row.Lon <= 360:
 		// Dirt jumps about or stays at one value. A vehicle creeps.
 		if step := math.Abs(row.Lon - c.lastEast[c.ids[i]]); step > 0 && step < 0.1 {

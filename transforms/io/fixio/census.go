@@ -31,6 +31,7 @@ type FileCensus struct {
 	// Among the rejected rows, these are signs that all of their kind are misread.
 	Garbled  Finding // have no fault but that their id or city is in another encoding
 	Eastward Finding // move along at longitudes above 180
+	Marked   Finding // are marked invalid by a column
 }
 
 // A Finding is the rows of one file that have something in common.
@@ -60,6 +61,7 @@ func (c *Census) Add(o *Census) {
 		sum.Suspect.add(file.Suspect)
 		sum.Garbled.add(file.Garbled)
 		sum.Eastward.add(file.Eastward)
+		sum.Marked.add(file.Marked)
 		for reason, r := range file.Rejected {
 			r.add(sum.Rejected[reason])
 			sum.Rejected[reason] = r
@@ -107,6 +109,8 @@ func (c *Census) Check(maxBad float64) error {
 			return fmt.Errorf("%s: %d of %d rows are bad, mostly %s, such as %q: %s", path, bad, file.Rows, commonest, first.Text, first.Advice)
 		case maxBad < 1 && 2*inaccurate.Rows > file.Rows:
 			return fmt.Errorf("%s: %d of %d rows are inaccurate, such as %q: %s", path, inaccurate.Rows, file.Rows, inaccurate.Text, inaccurate.Advice)
+		case maxBad < 1 && 5*file.Marked.Rows > 4*file.Rows:
+			return fmt.Errorf("%s: %d of %d rows are marked invalid, such as %q: %s", path, file.Marked.Rows, file.Rows, file.Marked.Text, file.Marked.Advice)
 		case maxBad < 1 && garbled.Rows > max(1, file.Rows/100_000):
 			return fmt.Errorf("%s: %d rows would be lost, such as %q: %s", path, garbled.Rows, garbled.Text, garbled.Advice)
 		case maxBad < 1 && east.Rows > 20 && 4*east.Rows > file.Rejected[track.OutOfRange.String()].Rows:

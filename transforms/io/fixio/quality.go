@@ -2,6 +2,7 @@ package fixio
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -66,9 +67,12 @@ func (f *File) findQuality(kind track.Quality, given string, header []string) ([
 		return nil, nil // In Movebank that overrules an outlier's mark, and the column "visible" has the outcome.
 	}
 	return matching(header, func(place int, name string) bool {
-		return kind.Names(squash(name[strings.LastIndexByte(name, '.')+1:])) && usable(place)
+		return kind.Names(squash(ofPosition.ReplaceAllString(name, ""))) && usable(place)
 	}), nil
 }
+
+// ofPosition matches the start of a nested name that is about the position, unlike that of speed.accuracy.
+var ofPosition = regexp.MustCompile(`(?i)^(.*\.)?(coords|position|location|gps|gnss|fix|attributes|properties)\.`)
 
 // doubt notes what a quality column says against a row. A mark outranks a low accuracy, whichever column comes first.
 func (d *decoded) doubt(row int, reason track.Reason) {

@@ -57,6 +57,7 @@ func TestWhatAFileSaysOfItsFixes(t *testing.T) {
 		withColumn("accuracy", "12", "", "200", "-1", "high", "200.5", `"2500,0"`):     {0, 2, 0},
 		withColumn("Horizontal Accuracy (m)", "0", " 1e3 "):                            {0, 1, 0},
 		withColumn("coords.accuracy", "5", "900"):                                      {0, 1, 0},
+		withColumn("speed.accuracy", "5", "900"):                                       {},
 		withColumn("vertical_accuracy", "5", "900"):                                    {},
 		withColumn("ACC", "1", "900"):                                                  {},
 		withColumn("gps:hdop", "0.9", "20", "99.99"):                                   {0, 1, 0},
@@ -90,6 +91,10 @@ func TestQualityCanBeSteered(t *testing.T) {
 	}
 	_, absent := fixio.Inspect(t.Context(), fixio.Params{Inputs: []string{dir}, Columns: fixio.Columns{Valid: "ok"}})
 	otherUnit := censusOf(t, fixio.Params{Inputs: []string{dir}, MaxAccuracy: 1}).Check(0.1)
+	reversed := censusOf(t, in(write(t, t.TempDir(), map[string]string{"fixes.csv": withColumn("outlier", "1", "-1")}))).Check(0.1)
+	if !strings.Contains(fmt.Sprint(reversed), "41 of 42 rows are marked invalid") {
+		t.Errorf("got %v", reversed)
+	}
 	if !strings.Contains(fmt.Sprint(absent), `"ok" (--valid-column)`) || !strings.Contains(fmt.Sprint(otherUnit), "raise --max-accuracy") {
 		t.Errorf("got %v and %v", absent, otherUnit)
 	}
