@@ -74,6 +74,7 @@ func TestTracksWhoseAnswersAreKnown(t *testing.T) {
 		"strays in a stop":          {shifted(minutes(1).Drive(9, 30, 0).Park(40).Drive(9, 30, 0).Fixes(), 0.15, 20, 21, 35), answer{Km: 9, TopSpeed: 30, Stops: 1, Trips: 2}},
 		"asleep":                    {van().Drive(20, 36, 0).Park(9).Silence(time.Hour).Drive(1, 108, 0).Drive(20, 36, 0).Fixes(), answer{Km: 4.3, GapKm: 0.3, TopSpeed: 36, Stops: 1, Trips: 2}},
 		"asleep between heartbeats": {minutes(1).Drive(9, 30, 0).Every(20*time.Minute).Park(3).Drive(1, 0.9, 0).Every(time.Minute).Drive(9, 30, 0).Fixes(), answer{Km: 9.3, GapKm: 0.3, TopSpeed: 30, Stops: 1, Trips: 2}},
+		"hops of a bird":            {minutes(10).Park(3).Drive(1, 2.4, 0).Park(3).Drive(1, 2.4, 180).Park(3).Fixes(), answer{Km: 0.8, TopSpeed: 2.4, Stops: 3, Trips: 2, Halts: 2}},
 		"asleep, every two minutes": {minutes(2).Drive(3, 30, 0).Silence(13*time.Minute).Drive(1, 9, 0).Drive(3, 30, 0).Fixes(), answer{Km: 6.3, GapKm: 0.3, TopSpeed: 30, Stops: 1, Trips: 2}},
 		"slowly through a tunnel":   {van().Drive(30, 12, 0).Every(280*time.Second+time.Minute).Drive(1, 9, 0).Every(10*time.Second).Drive(30, 12, 0).Fixes(), answer{Km: 2.85, TopSpeed: 12, Trips: 1}},
 		"out of a garage":           {van().Drive(30, 36, 0).Park(120).Drive(1, 432, 0).Drive(30, 36, 0).Fixes(), answer{Km: 7.2, TopSpeed: 49, Stops: 1, Trips: 2}},

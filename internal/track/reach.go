@@ -45,7 +45,7 @@ func (r *Rules) lookBack(times []int64) (picks []int) {
 
 // lookAhead returns, in order, those of some kept fixes that the rules may need for the steps before them.
 func (r *Rules) lookAhead(times []int64) (picks []int) {
-	lastBeat := 0
+	lastBeat, beyond := 0, 0
 	for i, time := range times {
 		if !opensCell(times, i, beat) {
 			continue
@@ -54,7 +54,8 @@ func (r *Rules) lookAhead(times []int64) (picks []int) {
 		if isMark || lastBeat == 0 {
 			picks = append(picks, i)
 		}
-		if isMark && time-times[0] >= r.stayReach() {
+		beyond += int(count(isMark && time-times[0] >= r.stayReach()))
+		if beyond == 2 { // The second tells whether the tracker woke at the first.
 			return picks
 		}
 		lastBeat = i

@@ -51,6 +51,10 @@ func (f *stayFinder) stayEnd(i int) int {
 				return noStay
 			}
 			return k
+		case inRow == 0 && f.mayHaveWoken(k) && k+1 == f.len():
+			return f.len()
+		case inRow == 0 && f.mayHaveWoken(k) && f.Step(k+1).Micros <= f.Step(k).Micros/sleepRatio:
+			return k
 		case elapsed >= f.stayReach() || !f.isStray(i, k, inRow):
 			return noStay
 		}
@@ -74,13 +78,17 @@ func (f *stayFinder) isStray(i, k, before int) bool {
 }
 
 // slept reports whether the step that ends in mark i is one in which the tracker slept and the vehicle got nowhere.
-func (f *stayFinder) slept(i int) bool {
-	step := f.Step(i)
-	if step.Micros < f.StopDuration || step.Micrometres > wakingRadii*f.StopRadius || step.Micrometres > errandRadii*f.StopRadius && !step.crawls() {
-		return false
-	}
-	wasAsleep := i > 1 && f.Step(i-1).Micros >= f.StopDuration && f.lengths[i-1] <= f.StopRadius
-	return f.outlasts(i, sleepRatio) || wasAsleep && step.crawls()
+func (f *stayFinder) slept(i int) bool { return f.getsNowhere(f.Step(i)) && f.outlasts(i, sleepRatio) }
+
+// mayHaveWoken reports such a step of a tracker that was already standing and reporting seldom. It is a sleep if the
+// tracker then reports more often; otherwise that is just its rate.
+func (f *stayFinder) mayHaveWoken(i int) bool {
+	return f.getsNowhere(f.Step(i)) && i > 1 && f.Step(i-1).Micros >= f.StopDuration && f.lengths[i-1] <= f.StopRadius
+}
+
+func (r *Rules) getsNowhere(s Step) bool {
+	near := s.Micrometres <= errandRadii*r.StopRadius || s.crawls() && s.Micrometres <= wakingRadii*r.StopRadius
+	return s.Micros >= r.StopDuration && near
 }
 
 // next returns the first stop that starts at mark i or later: stays that overlap or touch.
@@ -198,7 +206,7 @@ func (f *stayFinder) afterDuration(i int) int {
 
 // firstOpen returns the first mark from which more marks could still make a stay.
 func (f *stayFinder) firstOpen() int {
-	i := f.firstFrom(f.Times[f.len()-1] - f.stayReach())
+	i := f.firstFrom(f.Times[max(f.len()-2, 0)] - f.stayReach())
 	for f.stayEnd(i) != f.len() {
 		i++
 	}

@@ -46,11 +46,13 @@ func (r Rules) marks(beats []geo.Fix) []geo.Fix {
 	return marks
 }
 
-func (r Rules) slept(marks []geo.Fix, i int) bool {
+// slept reports whether the step into mark i is a sleep: by the steps before it, and by the one after it.
+func (r Rules) slept(marks []geo.Fix, i int) (byBefore, byAfter bool) {
 	step, before := r.step(marks[i-1], marks[i]), r.step(marks[max(i-2, 0)], marks[i-1])
-	slow, wasAsleep := step.speed() < 3, before.Duration >= r.duration() && before.Km <= r.radius()
-	near := step.Km <= 3*r.radius() || slow && step.Km <= 10*r.radius()
-	return step.Duration >= r.duration() && near && (outlasts(marks, i, 4) || wasAsleep && slow)
+	nowhere := step.Duration >= r.duration() && (step.Km <= 3*r.radius() || step.speed() < 3 && step.Km <= 10*r.radius())
+	wasAsleep := before.Duration >= r.duration() && before.Km <= r.radius()
+	wakes := i+1 < len(marks) && 4*marks[i+1].Time.Sub(marks[i].Time) <= step.Duration
+	return nowhere && outlasts(marks, i, 4), nowhere && wasAsleep && wakes
 }
 
 // stayEnd returns the mark that the stay from mark i ends in, or i if there is none.
@@ -58,7 +60,7 @@ func (r Rules) stayEnd(marks []geo.Fix, i int) int {
 	near, strays, inRow := 1, 0, 0
 	for k := i + 1; k < len(marks); k++ {
 		step, away, elapsed := r.step(marks[k-1], marks[k]), Km(marks[i], marks[k]), marks[k].Time.Sub(marks[i].Time)
-		if inRow == 0 && r.slept(marks, k) {
+		if byBefore, byAfter := r.slept(marks, k); inRow == 0 && (byBefore || byAfter && away > r.radius()) {
 			return k
 		}
 		if away <= r.radius() {
