@@ -23,12 +23,12 @@ const (
 
 // Jams returns the congested cells, from the one that loses most time. Judged is how many cells had the traffic to tell.
 func (s *Sketch) Jams() (jams []Jam, judged int) {
-	spots := slices.DeleteFunc(sortedSpots(&s.Placed), func(t track.Traffic) bool {
-		return bits.OnesCount64(t.Hashes) < leastJamVehicles || t.Steps < leastJamStrides
+	spots := sortedSpots(&s.Placed, func(t *track.Traffic) bool {
+		return bits.OnesCount64(t.Hashes) >= leastJamVehicles && t.Steps >= leastJamStrides
 	})
 	var all track.Traffic
-	for i := range spots {
-		all.Add(&spots[i])
+	for _, t := range spots {
+		all.Add(t)
 	}
 	for len(spots) > 0 {
 		n := 1
@@ -49,16 +49,15 @@ func (s *Sketch) Jams() (jams []Jam, judged int) {
 }
 
 // jamOf compares the hours of one cell, which it sorts.
-func jamOf(hours []track.Traffic, mesh track.Mesh) (jam Jam) {
-	slices.SortStableFunc(hours, func(a, b track.Traffic) int { return cmp.Compare(b.Speed(), a.Speed()) })
+func jamOf(hours []*track.Traffic, mesh track.Mesh) (jam Jam) {
+	slices.SortStableFunc(hours, func(a, b *track.Traffic) int { return cmp.Compare(b.Speed(), a.Speed()) })
 	var free track.Traffic
-	for i := range hours[:(len(hours)+1)/2] {
-		free.Add(&hours[i])
+	for _, t := range hours[:(len(hours)+1)/2] {
+		free.Add(t)
 	}
 	jam.FreeSpeed = free.Speed()
 	var worst float64
-	for i := range hours {
-		t := &hours[i]
+	for _, t := range hours {
 		if t.Speed() >= jammedShare*jam.FreeSpeed {
 			continue
 		}

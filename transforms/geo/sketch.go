@@ -72,8 +72,15 @@ func (l layer) coarsen(halvings int) {
 	l.grid.AddCoarser(&finer, halvings-finerHalvings, l.byHour)
 }
 
-func sortedSpots(g *track.Grid) []track.Traffic {
-	return slices.SortedFunc(slices.Values(g.Spots), func(a, b track.Traffic) int { return cmp.Compare(a.Spot, b.Spot) })
+// sortedSpots returns those of a grid that are wanted. Sorting pointers spares moving the traffic about.
+func sortedSpots(g *track.Grid, wanted func(*track.Traffic) bool) (spots []*track.Traffic) {
+	for i := range g.Spots {
+		if wanted(&g.Spots[i]) {
+			spots = append(spots, &g.Spots[i])
+		}
+	}
+	slices.SortFunc(spots, func(a, b *track.Traffic) int { return cmp.Compare(a.Spot, b.Spot) })
+	return spots
 }
 
 func hotSpotOf(t *track.Traffic, mesh track.Mesh) HotSpot {
@@ -86,9 +93,9 @@ func hotSpotOf(t *track.Traffic, mesh track.Mesh) HotSpot {
 
 // Cells returns the cells from the south-west, without a Geohash, Hour or Vehicles.
 func (s *Sketch) Cells() []HotSpot {
-	var cells []HotSpot
-	for _, t := range sortedSpots(&s.Grid) {
-		cells = append(cells, hotSpotOf(&t, halved(sketchMesh, s.Halvings)))
+	cells := make([]HotSpot, 0, len(s.Grid.Spots))
+	for _, t := range sortedSpots(&s.Grid, func(*track.Traffic) bool { return true }) {
+		cells = append(cells, hotSpotOf(t, halved(sketchMesh, s.Halvings)))
 	}
 	return cells
 }
