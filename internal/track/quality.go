@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 
 	"github.com/trackbeam/trackbeam/internal/parse"
 )
@@ -60,6 +61,12 @@ var (
 	yesWords = bytes.Split([]byte("true,t,yes,y,outlier"), []byte(","))
 )
 
+// groupedNumber matches the whole part and the fraction of a number that has separators of thousands, or metres after it.
+var (
+	groupedNumber = regexp.MustCompile(`^(\d+(?:[,.'\pZ]\d{3})*?)([.,]\d+)?\pZ*m?$`)
+	notDigit      = regexp.MustCompile(`\D`)
+)
+
 // Judge returns None, MarkedInvalid or Inaccurate. A cell that is empty or not understood says nothing against its fix.
 func (l QualityLimits) Judge(q Quality, cell []byte) Reason {
 	cell = bytes.TrimSpace(cell)
@@ -68,6 +75,10 @@ func (l QualityLimits) Judge(q Quality, cell []byte) Reason {
 	}
 	if cell[0] < 'A' {
 		if x, ok := parse.Number(cell); ok {
+			return l.JudgeNumber(q, x)
+		}
+		if parts := groupedNumber.FindSubmatch(cell); parts != nil {
+			x, _ := parse.Number(slices.Concat(notDigit.ReplaceAll(parts[1], nil), parts[2]))
 			return l.JudgeNumber(q, x)
 		}
 	}

@@ -56,6 +56,7 @@ func TestWhatAFileSaysOfItsFixes(t *testing.T) {
 	for text, want := range map[string][3]int64{
 		withColumn("accuracy", "12", "", "200", "-1", "high", "200.5", `"2500,0"`):     {0, 2, 0},
 		withColumn("Horizontal Accuracy (m)", "0", " 1e3 "):                            {0, 1, 0},
+		withColumn("eph", "12.125 m", `"2,500.5"`, `"2.500,5"`, "2 500", "900m"):       {0, 4, 0},
 		withColumn("coords.accuracy", "5", "900"):                                      {0, 1, 0},
 		withColumn("speed.accuracy", "5", "900"):                                       {},
 		withColumn("vertical_accuracy", "5", "900"):                                    {},
