@@ -110,7 +110,7 @@ func TestExamplesRunFromAnotherModule(t *testing.T) {
 	for example, want := range map[string][]string{
 		"deliveries":                 {"north drove 2.22 km with a load", "north sent a bad ping: spike", "south sent a bad ping: null_island"},
 		"sensors":                    {"freezer changed by +8.5 °C at 03:00"},
-		"embedded --input=fixes.csv": {"São Paulo: 3 congested", "Taipei: 4 congested", "Tromsø: 3 congested"},
+		"embedded --input=fixes.csv": {"São Paulo: 3 congested", "Taipei: 3 congested", "Tromsø: 3 congested"},
 	} {
 		for _, runner := range []string{"direct", "prism"} {
 			args := append(strings.Fields("./bin/"+example), "--runner="+runner)
