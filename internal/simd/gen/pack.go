@@ -13,7 +13,7 @@ const (
 	unitHigh              = 0x1.ad7f2p-24
 	unitLow               = 1e-7 - unitHigh
 
-	equal, unordered, notLessOrEqual, greaterOrEqual = 0, 3, 6, 13 // predicates of VCMPPD
+	equal, unordered, notLess, notLessOrEqual, greaterOrEqual = 0, 3, 5, 6, 13 // predicates of VCMPPD
 )
 
 func repeatFloat(x float64, into reg.VecVirtual) reg.VecVirtual {
