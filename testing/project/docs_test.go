@@ -102,7 +102,8 @@ func runShown(t *testing.T, line string) string {
 		line, swaps = line+" --stop-at-end --format jsonl", append(swaps, "nats://localhost:4222", url, "out/model.json", model+"/model.json")
 		done = func() bool {
 			var sent, written struct{ ID, City string }
-			row := must(os.ReadFile(out + "/window_start=20260102T080000Z/part-00000.jsonl"))
+			// A track's first fix waits for others, or for an hour of silence.
+			row := must(os.ReadFile(out + "/window_start=20260102T090000Z/part-00000.jsonl"))
 			return json.Unmarshal([]byte(message), &sent) == nil && json.Unmarshal(row, &written) == nil && sent == written
 		}
 	}
