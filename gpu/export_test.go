@@ -1,12 +1,20 @@
-//go:build cuda
-
 package gpu
 
-import "testing"
+import (
+	"testing"
+	"time"
+)
 
-// StartAfter makes Auto turn to the GPU after so much work, for the rest of a test.
-func StartAfter(t *testing.T, work int64) {
-	trip, start := worthTheTrip, worthTheStart
-	t.Cleanup(func() { worthTheTrip, worthTheStart = trip, start })
-	worthTheTrip, worthTheStart = 1, spentOnCPU.Load()+work
+// StageAtMost shrinks the pinned memory of the lanes that a test opens.
+func StageAtMost(t *testing.T, bytes int) {
+	old := stagingBytes
+	t.Cleanup(func() { stagingBytes = old })
+	stagingBytes = bytes
+}
+
+// AsIfNew makes Auto forget that the process has started a GPU, and returns what it takes that to cost.
+func AsIfNew() time.Duration {
+	started.Store(false)
+	forgone.Store(0)
+	return timeToStart
 }

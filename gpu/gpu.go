@@ -1,17 +1,17 @@
-// Package gpu chooses the hardware that K-Means runs on.
+// Package gpu shares a worker's GPU among DoFns: those of package kmeans, and your own.
 //
-// Every device gives the same result to the last bit, so the choice is one of speed alone. The CPU is always there. A
-// program gets CUDA by importing package gpu/cuda, and building as that package describes.
+// A DoFn opens a [Session] in Setup and closes it in Teardown. For each batch it calls [Session.Run], which gives it a
+// [Queue] on which to upload columns, launch kernels and read the results back, or else calls its code for the CPU.
+// The program examples/kernel shows all of that.
+//
+// The CPU is always there. A program gets CUDA by importing package gpu/cuda, and building as that package describes.
 package gpu
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/trackbeam/trackbeam/internal/lloyd"
 )
 
 // A Choice names the device to run on. "cuda:1" and "auto:1" name a worker's second GPU, and so on.
@@ -19,7 +19,7 @@ type Choice string
 
 // The choices.
 const (
-	Auto Choice = "auto" // the GPU once there is enough work to repay its start, and for as long as it works
+	Auto Choice = "auto" // the GPU for work that repays it, and for as long as it works
 	CPU  Choice = "cpu"
 	CUDA Choice = "cuda"
 )
@@ -41,30 +41,7 @@ func (c Choice) Validate() error {
 	return err
 }
 
-var errNotBuilt = errors.New("this build has no CUDA device")
-
-// A Backend reaches a worker's GPUs.
-type Backend interface {
-	// Probe reports quickly whether there is a driver.
-	Probe() error
-	// Open checks a GPU and returns it. Those who open one GPU share it.
-	Open(index int) (Device, error)
-}
-
-// A Device is a GPU that has been opened.
-type Device interface {
-	lloyd.Device
-	// Name identifies the GPU in summaries.
-	Name() string
-	Close()
-}
-
-var backend Backend
-
-// Register makes a back end available. Package gpu/cuda calls it as it is initialised.
-func Register(b Backend) { backend = b }
-
-// Usage says where K-Means ran.
+// Usage says where work ran.
 type Usage struct {
 	CPU, GPU bool
 	Notes    []string // which GPU, or why none

@@ -1,25 +1,24 @@
 package gpu
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
-	"github.com/trackbeam/trackbeam/internal/cores"
-	"github.com/trackbeam/trackbeam/internal/cpu"
-	"github.com/trackbeam/trackbeam/internal/lloyd"
+	"github.com/trackbeam/trackbeam/internal/driver"
 )
 
-// Under Auto, work is counted in multiplications. A call goes to the GPU if it is worth the trip, and once the process
-// has spent on such calls about what starting the GPU costs. The figures are estimates: 50 per nanosecond and core,
-// a millisecond, and half a second.
-var (
-	worthTheTrip  = int64(cores.Count()) * 50e6
-	worthTheStart = int64(cores.Count()) * 25e9
-	spentOnCPU    atomic.Int64
-)
+// timeToStart is about what the driver, a context and the first kernels take. docs/gpu.md has the measurement.
+var timeToStart = time.Second
+
+// forgone is the time that a GPU would have saved this process so far.
+var forgone atomic.Int64
 
 const tooSmall = "the work was too small to repay starting a GPU"
+
+var errNotBuilt = errors.New("this build has no CUDA device")
 
 // A Session is a DoFn's hold on the chosen device. It may be used concurrently.
 type Session struct {
@@ -27,7 +26,7 @@ type Session struct {
 	index int
 
 	mu      sync.Mutex
-	gpu     Device
+	gpu     *device
 	givenUp bool // on the GPU
 	usage   Usage
 }
@@ -35,26 +34,90 @@ type Session struct {
 // Open returns the chosen device. With CUDA, it fails unless the GPU is there and works.
 func Open(c Choice) (*Session, error) {
 	kind, index, err := c.parse()
+	if err != nil {
+		return nil, err
+	}
 	s := &Session{kind: kind, index: index}
 	switch {
-	case err != nil:
-		return nil, err
-	case s.kind == CUDA && backend == nil:
-		return nil, fmt.Errorf("%w: use auto or cpu, or build with CUDA as docs/gpu.md describes", errNotBuilt)
-	case s.kind == CPU:
+	case kind == CPU:
 		s.givenUp = true
-	case s.kind == CUDA:
-		if s.gpu, err = backend.Open(s.index); err != nil {
+	case kind == CUDA && driver.Registered == nil:
+		return nil, fmt.Errorf("%w: use auto or cpu, or build with CUDA as docs/gpu.md describes", errNotBuilt)
+	case kind == CUDA:
+		s.gpu, err = openDevice(index)
+		if err != nil {
 			return nil, fmt.Errorf("cannot use CUDA: %w; --device auto or cpu runs without it", err)
 		}
-	case backend == nil:
+	case driver.Registered == nil:
 		s.giveUp(errNotBuilt)
 	default:
-		if err := backend.Probe(); err != nil {
+		if err := driver.Registered.Probe(); err != nil {
 			s.giveUp(err)
 		}
 	}
 	return s, nil
+}
+
+// Work is one thing to do, written for each device.
+type Work struct {
+	// OnGPU may be cut short by the loss of the GPU, and then be followed by OnCPU. It must not call Run.
+	OnGPU func(*Queue) error
+	OnCPU func() error
+	// Saving, if set, is about how much sooner the GPU would finish. Auto leaves work that saves less than nothing to
+	// the CPU, and starts the GPU only when the savings in a process add up to what that takes.
+	Saving time.Duration
+}
+
+// Run does work on the session's device, and returns when it is done.
+//
+// If the GPU is lost, has too little memory or does not load a module, Auto turns to the CPU for good and notes why in
+// its Usage, while CUDA returns the error. Any other error is the work's own, and is returned.
+func (s *Session) Run(w Work) error {
+	gpu := s.place(w.Saving)
+	if gpu == nil {
+		return w.OnCPU()
+	}
+	err := gpu.run(w.OnGPU)
+	if s.kind == CUDA || !errors.As(err, new(deviceError)) {
+		return err
+	}
+	s.mu.Lock()
+	s.giveUp(fmt.Errorf("the GPU failed, and the CPU took over: %w", err))
+	s.usage.CPU = true
+	s.mu.Unlock()
+	return w.OnCPU()
+}
+
+// place returns the GPU if work should go there, and otherwise nil.
+func (s *Session) place(saving time.Duration) *device {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	wanted := !s.givenUp && (s.kind == CUDA || repays(saving))
+	if wanted && s.gpu == nil {
+		var err error
+		s.gpu, err = openDevice(s.index)
+		if err != nil {
+			s.giveUp(err)
+		}
+	}
+	switch {
+	case wanted && s.gpu != nil:
+		if !s.usage.GPU {
+			s.usage.Add(Usage{GPU: true, Notes: []string{s.gpu.name}})
+		}
+		return s.gpu
+	case !s.givenUp && !s.usage.CPU:
+		s.usage.Add(Usage{Notes: []string{tooSmall}})
+	}
+	s.usage.CPU = true
+	return nil
+}
+
+func repays(saving time.Duration) bool {
+	if saving <= 0 {
+		return saving == 0
+	}
+	return time.Duration(forgone.Add(int64(saving))) >= timeToStart || started.Load()
 }
 
 func (s *Session) giveUp(cause error) {
@@ -71,102 +134,16 @@ func (s *Session) Usage() Usage {
 	return s.usage
 }
 
-// Close lets go of the GPU. It does nothing to a nil session, such as a DoFn whose set-up failed is left with.
+// Close lets go of the GPU. When the last session in a process does, all buffers are freed.
+// It does nothing to a nil session, such as a DoFn whose set-up failed is left with.
 func (s *Session) Close() {
-	if s != nil && s.gpu != nil {
-		s.gpu.Close()
-		s.gpu = nil
+	if s == nil {
+		return
 	}
-}
-
-// place returns the GPU if a call should go there, and otherwise nil.
-func (s *Session) place(work int64, loaded bool) Device {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	repays := func() bool { return work >= worthTheTrip && spentOnCPU.Add(work) >= worthTheStart }
-	wanted := !s.givenUp && (s.kind == CUDA || loaded || repays())
-	if wanted && s.gpu == nil {
-		var err error
-		if s.gpu, err = backend.Open(s.index); err != nil {
-			s.giveUp(err)
-		}
-	}
-	switch {
-	case wanted && s.gpu != nil:
-		if !s.usage.GPU {
-			s.usage.Add(Usage{GPU: true, Notes: []string{s.gpu.Name()}})
-		}
-		return s.gpu
-	case !s.givenUp && !s.usage.CPU:
-		s.usage.Add(Usage{Notes: []string{tooSmall}})
-	}
-	s.usage.CPU = true
-	return nil
-}
-
-// Load is what package kmeans calls. The points go to a device when it is known how much work they are.
-func (s *Session) Load(points lloyd.Points, space *lloyd.Space) (lloyd.Resident, error) {
-	return &mover{session: s, points: points, space: space, rows: int64(points.Len())}, nil
-}
-
-// A mover takes points to whichever device the next call should run on.
-type mover struct {
-	session *Session
-	points  lloyd.Points
-	space   *lloyd.Space
-	rows    int64
-
-	resident lloyd.Resident
-	onGPU    bool
-	calls    int
-}
-
-func (m *mover) Round(centroids []float64) (sums *lloyd.Sums, err error) {
-	err = m.call(centroids, func() (err error) {
-		sums, err = m.resident.Round(centroids)
-		return err
-	})
-	return sums, err
-}
-
-func (m *mover) Nearest(centroids []float64, clusters []int32, squares []float64) error {
-	return m.call(centroids, func() error { return m.resident.Nearest(centroids, clusters, squares) })
-}
-
-func (m *mover) call(centroids []float64, do func() error) error {
-	const perPoint, perUploadedValue = 30, 50
-	s, work := m.session, m.rows*int64(len(centroids)+perPoint)
-	if m.calls++; m.calls == 1 { // which may be the only one
-		work -= m.rows * int64(m.space.Dims()*perUploadedValue*cores.Count())
-	}
-	if gpu := s.place(work, m.onGPU); gpu != nil {
-		err := m.run(gpu, true, do)
-		if err == nil || s.kind == CUDA {
-			return err
-		}
-		s.mu.Lock()
-		s.giveUp(fmt.Errorf("the GPU failed, and the CPU took over: %w", err))
-		s.usage.CPU = true
-		s.mu.Unlock()
-	}
-	return m.run(cpu.Device{}, false, do)
-}
-
-func (m *mover) run(device lloyd.Device, isGPU bool, do func() error) error {
-	if m.resident == nil || m.onGPU != isGPU {
-		m.Close()
-		resident, err := device.Load(m.points, m.space)
-		if err != nil {
-			return err
-		}
-		m.resident, m.onGPU = resident, isGPU
-	}
-	return do()
-}
-
-func (m *mover) Close() {
-	if m.resident != nil {
-		m.resident.Close()
-		m.resident, m.onGPU = nil, false
+	if s.gpu != nil {
+		s.gpu.leave()
+		s.gpu = nil
 	}
 }

@@ -52,14 +52,23 @@ type resident struct {
 // spare holds closed residents, whose memory serves the next: batches to assign come one after another.
 var spare = sync.Pool{New: func() any { return new(resident) }}
 
-// Load makes a float32 copy of the points.
-func (d Device) Load(points lloyd.Points, space *lloyd.Space) (lloyd.Resident, error) {
-	r, n := spare.Get().(*resident), points.Len()
-	tiles := (n + tile - 1) / tile
-	*r = resident{
-		Space: space, kernel: cmp.Or(d.Kernel, simd.ScreenKernels[0]), n: n, pieces: points.Pieces(pieceRows(space.Dims())),
-		tiles: scratch.Resize(r.tiles, tiles*tile*space.Dims()), votes: scratch.Resize(r.votes, tiles*tile), index: scratch.Resize(r.index, tiles),
-	}
+// Load leaves the work to the first call that needs it.
+func (d Device) Load(points lloyd.Points) lloyd.Resident {
+	r := spare.Get().(*resident)
+	r.kernel = cmp.Or(d.Kernel, simd.ScreenKernels[0])
+	r.n = points.Len()
+	r.pieces = points.Pieces(pieceRows(len(points[0].Columns)))
+	return r
+}
+
+func (r *resident) SetSpace(space *lloyd.Space) { r.Space = space }
+
+// makeTiles makes the float32 copy of the points.
+func (r *resident) makeTiles() error {
+	space, tiles := r.Space, (r.n+tile-1)/tile
+	r.tiles = scratch.Resize(r.tiles, tiles*tile*space.Dims())
+	r.votes = scratch.Resize(r.votes, tiles*tile)
+	r.index = scratch.Resize(r.index, tiles)
 	lens, unlens := make([]float64, space.Dims()), make([]float64, space.Dims())
 	for feature := range lens {
 		if lens[feature] = space.Lens(feature); lens[feature] != 0 {
@@ -82,7 +91,7 @@ func (d Device) Load(points lloyd.Points, space *lloyd.Space) (lloyd.Resident, e
 	if r.fillLastTile(); !rounded.Load() {
 		r.unlens = unlens
 	}
-	return r, err
+	return err
 }
 
 // narrow puts a feature of some points into the tiles, and reports whether all values can be had back.
@@ -159,35 +168,6 @@ func (r *resident) Round(centroids []float64) (*lloyd.Sums, error) {
 	return r.tally.sum(), nil
 }
 
-func (r *resident) Nearest(centroids []float64, clusters []int32, squares []float64) error {
-	if err := r.assign(centroids); err != nil {
-		return err
-	}
-	if err := r.clustersByRow(clusters); err != nil {
-		return err
-	}
-	return cores.Each(len(r.pieces), func(i int) error {
-		piece := r.pieces[i]
-		clear(squares[piece.First:][:piece.Len()])
-		for feature, values := range piece.Columns {
-			r.AddSquares(feature, values, clusters[piece.First:], centroids, squares[piece.First:])
-		}
-		return nil
-	})
-}
-
-func (r *resident) clustersByRow(clusters []int32) error {
-	return eachRange(r.n, 1<<16, func(lo, hi int) {
-		for i, vote := range r.votes[lo:hi] {
-			row := lo + i
-			if r.rows != nil {
-				row = int(r.rows[row])
-			}
-			clusters[row] = vote - simd.Vote
-		}
-	})
-}
-
 // eachRange calls do in parallel for ranges of the given size that cover 0 up to n.
 func eachRange(n, size int, do func(lo, hi int)) error {
 	return cores.Each((n+size-1)/size, func(i int) error {
@@ -199,8 +179,9 @@ func eachRange(n, size int, do func(lo, hi int)) error {
 // A worker is the memory that one core reuses.
 type worker struct {
 	simd.Screen
-	point []float64
-	moves []move
+	point   []float64
+	squares []float64
+	moves   []move
 }
 
 var workers = sync.Pool{New: func() any { return new(worker) }}
@@ -209,6 +190,11 @@ var workers = sync.Pool{New: func() any { return new(worker) }}
 func (r *resident) assign(centroids []float64) error {
 	if slices.Equal(centroids, r.centroids) {
 		return nil
+	}
+	if r.centroids == nil {
+		if err := r.makeTiles(); err != nil {
+			return err
+		}
 	}
 	if len(centroids) != len(r.centroids) {
 		r.tally = nil

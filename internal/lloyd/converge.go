@@ -6,8 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/trackbeam/trackbeam/internal/cores"
-	"github.com/trackbeam/trackbeam/internal/exact"
 	"github.com/trackbeam/trackbeam/internal/scratch"
 )
 
@@ -25,14 +23,18 @@ type dataset struct {
 	points   Points
 	resident Resident
 
-	// What measure last found, by point.
+	// What nearest last found, by point.
 	clusters []int32
 	squares  []float64
 }
 
-func load(device Device, points Points, space *Space) (*dataset, error) {
-	resident, err := device.Load(points, space)
-	return &dataset{Space: space, points: points, resident: resident}, err
+func load(device Device, points Points) *dataset {
+	return &dataset{points: points, resident: device.Load(points)}
+}
+
+func (d *dataset) setSpace(space *Space) {
+	d.Space = space
+	d.resident.SetSpace(space)
 }
 
 func (d *dataset) close() { d.resident.Close() }
@@ -47,27 +49,6 @@ func (d *dataset) nearest(centroids []float64) error {
 		d.clusters, d.squares = scratch.Make[int32](n), scratch.Make[float64](n)
 	}
 	return d.resident.Nearest(centroids, d.clusters, d.squares)
-}
-
-// measure is nearest with the squares weighted, and returns their sum.
-func (d *dataset) measure(centroids []float64) (*exact.Sum, error) {
-	if err := d.nearest(centroids); err != nil {
-		return nil, err
-	}
-	pieces := d.points.Pieces(pieceRows)
-	sums := make([]exact.Sum, len(pieces))
-	err := cores.Each(len(pieces), func(i int) error {
-		squares := d.squares[pieces[i].First:][:pieces[i].Len()]
-		for row, weight := range pieces[i].Weights {
-			squares[row] *= float64(weight)
-		}
-		sums[i].AddAll(squares)
-		return nil
-	})
-	for i := range sums[1:] {
-		sums[0].Add(&sums[1+i])
-	}
-	return &sums[0], err
 }
 
 // A stop says when Lloyd's rounds end.
@@ -90,7 +71,7 @@ func (d *dataset) converge(ctx context.Context, centroids []float64, until stop)
 			return nil, err
 		}
 		if shift <= until.shift || round >= until.rounds {
-			inertia, err := d.measure(centroids)
+			inertia, err := d.resident.Inertia(centroids)
 			if err != nil {
 				return nil, err
 			}

@@ -23,6 +23,13 @@ func (b Block) Weight(row int) int64 {
 	return b.Weights[row]
 }
 
+// Weigh multiplies a number for each row by the row's weight.
+func (b Block) Weigh(numbers []float64) {
+	for row, weight := range b.Weights {
+		numbers[row] *= float64(weight)
+	}
+}
+
 // AppendRow appends a row's features to dst.
 func (b Block) AppendRow(dst []float64, row int) []float64 {
 	for _, column := range b.Columns {
@@ -86,18 +93,27 @@ func (p Points) Pieces(size int) (pieces []Piece) {
 
 // A Device does the arithmetic of K-Means. It may be used concurrently.
 type Device interface {
-	// Load makes at least one point ready for any number of rounds. The caller changes neither argument until it has
-	// closed the result.
-	Load(Points, *Space) (Resident, error)
+	// Load takes at least one point, which the caller does not change until it has closed the result.
+	Load(Points) Resident
 }
 
 // Resident points are on a device, for one goroutine at a time.
 // Centroids lie one after another in a slice, and a point that is equally near to several belongs to the first.
 type Resident interface {
+	// Largest returns each feature's greatest magnitude.
+	Largest() ([]float64, error)
+	// Moments returns exact.MomentsOf each feature, on a Space.Grid.
+	Moments(grid []float64) ([]exact.Moments, error)
+
+	// SetSpace is called once, before any of the next three. The caller does not change the space afterwards.
+	SetSpace(*Space)
 	// Round assigns each point to a centroid and adds up each cluster. The space must have a Grid.
 	Round(centroids []float64) (*Sums, error)
 	// Nearest gives each point's cluster and its squared distance from the centroid.
 	Nearest(centroids []float64, clusters []int32, squares []float64) error
+	// Inertia returns the sum of those squares, each times its point's weight.
+	Inertia(centroids []float64) (*exact.Sum, error)
+
 	// Close frees the device's copy of the points.
 	Close()
 }

@@ -95,40 +95,58 @@ func (p *Pass) Add(o *Pass) {
 }
 
 // Read adds a block to a pass. It may be called concurrently.
-func (f *Fit) Read(device Device, b Block, into *Pass) error {
-	found := &Pass{Rows: int64(b.Len())}
-	switch {
-	case b.Len() == 0:
-	case f.Stage == Surveying && len(f.Options.Start) > 0:
-		found.Survey = survey(b, nil)
-	case f.Stage == Surveying:
-		found.Survey = survey(b, hashRows(b, f.Options.Seed))
-	case f.Stage == Measuring:
-		for d, column := range b.Columns {
-			found.Moments = append(found.Moments, exact.MomentsOf(column, f.Space.Grid[d]))
+func (f *Fit) Read(ctx context.Context, device Device, b Block, into *Pass) error {
+	if b.Len() == 0 {
+		return nil
+	}
+	d := load(device, Points{b})
+	defer d.close()
+	return f.read(ctx, d, into)
+}
+
+func (f *Fit) read(ctx context.Context, d *dataset, into *Pass) (err error) {
+	found := &Pass{Rows: int64(d.points.Len())}
+	switch f.Stage {
+	case Surveying:
+		found.Survey = new(Survey)
+		found.Survey.Largest, err = d.resident.Largest()
+		if err == nil && len(f.Options.Start) == 0 {
+			err = f.eachHashed(ctx, d.points, func(_ Block, hashes []uint64) {
+				into.Add(&Pass{Survey: &Survey{Leaders: leadersOf(hashes)}})
+			})
 		}
-	case f.Stage == Sampling:
-		hashes := hashRows(b, f.Options.Seed)
-		ranks := f.rankByChance(b, hashes)
-		into.mu.Lock()
-		into.Sample = cmp.Or(into.Sample, newSample(f.sampleSize()))
-		into.Sample.offer(b, hashes, ranks, f.Leaders)
-		into.mu.Unlock()
-	case f.Stage == Refining:
-		d, err := load(device, Points{b}, &f.Space)
-		if err != nil {
-			return err
+	case Measuring:
+		found.Moments, err = d.resident.Moments(f.Space.Grid)
+	case Sampling:
+		err = f.eachHashed(ctx, d.points, func(b Block, hashes []uint64) {
+			ranks := f.rankByChance(b, hashes)
+			into.mu.Lock()
+			defer into.mu.Unlock()
+			into.Sample = cmp.Or(into.Sample, newSample(f.sampleSize()))
+			into.Sample.offer(b, hashes, ranks, f.Leaders)
+		})
+	case Refining:
+		d.setSpace(&f.Space)
+		found.Sums, err = d.resident.Round(f.Next[0])
+		if err == nil {
+			found.Inertia, err = d.resident.Inertia(f.Next[0])
 		}
-		defer d.close()
-		if found.Sums, err = d.resident.Round(f.Next[0]); err != nil {
-			return err
-		}
-		if found.Inertia, err = d.measure(f.Next[0]); err != nil {
-			return err
-		}
+	case Done:
+	}
+	if err != nil {
+		return err
 	}
 	into.Add(found)
-	return nil
+	return ctx.Err()
+}
+
+// eachHashed calls do in parallel for pieces of the points, with the hashes of their rows.
+func (f *Fit) eachHashed(ctx context.Context, points Points, do func(b Block, hashes []uint64)) error {
+	pieces := points.Pieces(pieceRows)
+	return cores.Each(len(pieces), func(i int) error {
+		do(pieces[i].Block, hashRows(pieces[i].Block, f.Options.Seed))
+		return ctx.Err()
+	})
 }
 
 // Advance returns the state that follows a whole pass, which it leaves unchanged.
@@ -167,27 +185,25 @@ func (f Fit) Advance(ctx context.Context, device Device, p *Pass) (_ *Fit, err e
 
 // InMemory runs a whole fit on points that one machine holds, with as many rounds as it takes.
 func InMemory(ctx context.Context, device Device, points Points, o Options) (f *Fit, err error) {
-	pieces := points.Pieces(pieceRows)
-	for f = (&Fit{Options: o}); f.Stage < Refining; {
+	f = &Fit{Options: o}
+	if points.Len() == 0 {
+		return f.Advance(ctx, device, new(Pass))
+	}
+	all := load(device, points)
+	defer all.close()
+	for f.Stage < Refining {
 		pass := new(Pass)
-		if err = cores.Each(len(pieces), func(i int) error { return cmp.Or(ctx.Err(), f.Read(device, pieces[i].Block, pass)) }); err != nil {
+		if err = f.read(ctx, all, pass); err != nil {
 			return nil, err
 		}
 		if f, err = f.Advance(ctx, device, pass); err != nil {
 			return nil, err
 		}
 	}
-	if f.Stage == Done {
-		return f, nil
-	}
-	all, err := load(device, points, &f.Space)
-	if err != nil {
-		return nil, err
-	}
-	defer all.close()
+	all.setSpace(&f.Space)
 	start, lowest := f.Next[0], math.Inf(1)
 	for i := 0; i < len(f.Next) && len(f.Next) > 1; i++ {
-		inertia, err := all.measure(f.Next[i])
+		inertia, err := all.resident.Inertia(f.Next[i])
 		if err != nil {
 			return nil, err
 		}

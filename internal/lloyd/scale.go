@@ -31,6 +31,7 @@ func (f *Fit) setScale(moments []exact.Moments) {
 			s.Factor[d] = Factor(f.Deviation[d])
 		}
 	}
+	s.Middle = f.Mean
 	s.zoomTo(f.variance())
 	// Centring rounds, so it is left out while the points are near enough to 0 for the screen to stay sharp.
 	if s.Origin = make([]float64, len(moments)); s.Square(f.Mean, s.Origin)*float64(s.Dims()+7) > 256*f.variance() {

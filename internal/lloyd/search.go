@@ -28,11 +28,9 @@ func (s *search) work(k int) float64 {
 
 // withSample runs do on a copy of the sample of its own, with its own random numbers.
 func (s *search) withSample(stream int, do func(*dataset, *rand.Rand) error) error {
-	d, err := load(s.device, Points{s.sample}, s.space)
-	if err != nil {
-		return err
-	}
+	d := load(s.device, Points{s.sample})
 	defer d.close()
+	d.setSpace(s.space)
 	return do(d, rand.New(rand.NewPCG(s.Seed, uint64(stream))))
 }
 
@@ -137,9 +135,10 @@ func (s *search) swap(ctx context.Context, d *dataset, best *Clustering, rng *ra
 
 // split adds a centroid in each of the n clusters with the most inertia, on a point that is drawn by its share of that.
 func (d *dataset) split(centroids []float64, n int, rng *rand.Rand) ([]float64, error) {
-	if _, err := d.measure(centroids); err != nil {
+	if err := d.nearest(centroids); err != nil {
 		return nil, err
 	}
+	d.points[0].Weigh(d.squares)
 	type cluster struct {
 		inertia float64
 		point   int

@@ -3,6 +3,8 @@ package lloyd
 import (
 	"math"
 	"slices"
+
+	"github.com/trackbeam/trackbeam/internal/cores"
 )
 
 // A Space says how to measure and add up points. Each slice has a value for each feature.
@@ -13,6 +15,8 @@ type Space struct {
 	// Devices screen in float32, on (value − Origin) × Lens. Origin and Zoom affect only how fast that is.
 	Origin []float64
 	Zoom   float64 // scales a distance to the screen's units
+	// Middle takes the place of Origin in float16, where rounding is no reason to leave the points uncentred.
+	Middle []float64
 }
 
 // spaceAround returns a space for finding the nearest of the given centroids.
@@ -26,6 +30,7 @@ func spaceAround(centroids, factor []float64) *Space {
 		slices.Sort(values)
 		s.Origin[d] = values[k/2] // unlike the mean, not drawn away by an outlier's cluster
 	}
+	s.Middle = s.Origin
 	var widest float64
 	for centroid := range slices.Chunk(centroids, len(factor)) {
 		widest = max(widest, s.Square(centroid, s.Origin))
@@ -76,12 +81,22 @@ func (s *Space) AddSquares(feature int, values []float64, clusters []int32, cent
 
 // Means returns the mean of each cluster, or its old centroid if it is empty.
 func (s *Space) Means(sums *Sums, old []float64) []float64 {
-	means := slices.Clone(old)
-	for c, weight := range sums.Weights {
-		for d := 0; d < s.Dims() && weight > 0; d++ {
-			means[c*s.Dims()+d] = sums.Totals[c*s.Dims()+d].Mean(weight) / s.Grid[d]
+	const valuesAtOnce = 8 << 10
+	means, dims := make([]float64, len(old)), s.Dims()
+	step := max(valuesAtOnce/dims, 1)
+	_ = cores.Each((len(sums.Weights)+step-1)/step, func(i int) error { // which cannot fail
+		for c := i * step; c < min((i+1)*step, len(sums.Weights)); c++ {
+			mean := means[c*dims:][:dims]
+			if sums.Weights[c] == 0 {
+				copy(mean, old[c*dims:])
+				continue
+			}
+			for d, total := range sums.Totals[c*dims:][:dims] {
+				mean[d] = total.Mean(sums.Weights[c]) / s.Grid[d]
+			}
 		}
-	}
+		return nil
+	})
 	return means
 }
 

@@ -32,19 +32,12 @@ func (l *leader) add(o leader) {
 	}
 }
 
-// survey looks at a block, and at the hashes of its rows if there are any.
-func survey(b Block, hashes []uint64) *Survey {
-	s := &Survey{Largest: make([]float64, len(b.Columns))}
-	for d, column := range b.Columns {
-		s.Largest[d] = Largest(column)
-	}
-	if hashes != nil {
-		s.Leaders = make([]leader, buckets)
-	}
+func leadersOf(hashes []uint64) []leader {
+	leaders := make([]leader, buckets)
 	for _, hash := range hashes {
-		s.Leaders[hash%buckets].add(leader{hash, 1, 1})
+		leaders[hash%buckets].add(leader{hash, 1, 1})
 	}
-	return s
+	return leaders
 }
 
 // Largest returns the greatest magnitude among the values, or NaN if there is one.
@@ -60,8 +53,11 @@ func Largest(values []float64) float64 {
 }
 
 func (s *Survey) add(o *Survey) {
-	if s.Largest == nil {
-		s.Largest, s.Leaders = make([]float64, len(o.Largest)), make([]leader, len(o.Leaders))
+	if len(s.Largest) == 0 {
+		s.Largest = make([]float64, len(o.Largest))
+	}
+	if len(s.Leaders) == 0 {
+		s.Leaders = make([]leader, len(o.Leaders))
 	}
 	for d, largest := range o.Largest {
 		s.Largest[d] = max(s.Largest[d], largest)

@@ -47,6 +47,9 @@ func rangeAVX2(x []float64) (least float64, greatest float64)
 func bitsAVX2(out []uint32, data []byte, width uint, layout *byte, mask uint64, offset uint64) uint32
 
 //go:noescape
+func narrowAVX2(out []float32, x []float64) uint64
+
+//go:noescape
 func scoreAVX2(tile []float32, weights []float32, table []float32, candidates []int32, from int, lanes *int32, scores *float32)
 
 //go:noescape

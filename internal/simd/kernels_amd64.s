@@ -1192,6 +1192,42 @@ eight_test:
 	VZEROUPPER
 	RET
 
+// func narrowAVX2(out []float32, x []float64) uint64
+// Requires: AVX, AVX2, MMX+
+TEXT ·narrowAVX2(SB), NOSPLIT, $0-56
+	MOVQ  out_base+0(FP), AX
+	MOVQ  x_base+24(FP), CX
+	MOVQ  x_len+32(FP), DX
+	XORL  BX, BX
+	VPXOR Y0, Y0, Y0
+	JMP   eight_test
+
+eight:
+	PREFETCHT0 1024(CX)(BX*8)
+	VMOVUPD    (CX)(BX*8), Y1
+	VCVTPD2PSY Y1, X2
+	VMOVUPS    X2, (AX)(BX*4)
+	VCVTPS2PD  X2, Y2
+	VPXOR      Y1, Y2, Y2
+	VPOR       Y2, Y0, Y0
+	VMOVUPD    32(CX)(BX*8), Y1
+	VCVTPD2PSY Y1, X2
+	VMOVUPS    X2, 16(AX)(BX*4)
+	VCVTPS2PD  X2, Y2
+	VPXOR      Y1, Y2, Y2
+	VPOR       Y2, Y0, Y0
+	ADDQ       $0x00000008, BX
+
+eight_test:
+	CMPQ   BX, DX
+	JL     eight
+	XORL   AX, AX
+	VPTEST Y0, Y0
+	SETNE  AL
+	MOVQ   AX, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func scoreAVX2(tile []float32, weights []float32, table []float32, candidates []int32, from int, lanes *int32, scores *float32)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·scoreAVX2(SB), NOSPLIT, $0-120

@@ -18,4 +18,6 @@ func suspectStepsAVX2(*int64, []int64, *float64, *int32, *int32) int { return 0 
 
 func ringAVX2(_, _ []float64, _ *float64) int { return 0 }
 
+func narrowAVX2([]float32, []float64) uint64 { return 0 }
+
 func scatterAVX2(_, _ *int64, _ []uint32, _ *uint32) {}

@@ -1,55 +1,63 @@
-// Package fakecuda builds a CUDA driver that runs the kernels on the CPU, for the tests of this module.
-// src/libcuda.cc describes it, and the faults that it can be told to have.
+// Package fakecuda gives tests a GPU on any machine. It runs kernels' own PTX on the CPU, some ten thousand times slower,
+// and panics at an access that is out of bounds or misaligned, and at a race between threads. It has the usual
+// instructions, but no calls of functions, which pow and printf need.
+//
+//	func TestMain(m *testing.M) { fakecuda.Main(m) }
+//
+// It reads these variables at each call, so that a test can bring about a fault:
+//
+//	FAKE_CUDA_DEVICES  how many GPUs there are (1)
+//	FAKE_CUDA_MEMORY   bytes that can be allocated (1 GiB)
+//	FAKE_CUDA_CLAIMED  bytes that it reports on top of those, as if another process took them just afterwards (0)
+//	FAKE_CUDA_LOSE_AT  the launch, as Counts.Launches numbers them, at which the GPU is lost (never)
+//	FAKE_CUDA_IDLE     1 makes it skip all copies and kernels, to time the host alone
+//
+// With FAKE_CUDA=off, the same tests run on the machine's real GPU, if they are built with the tag cuda.
 package fakecuda
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 )
 
-// Main compiles the driver, and runs the tests with it in this process and its children.
-// It needs g++, and cuda.h on the include path.
+// Main runs the tests with the fake GPU.
 func Main(m *testing.M) {
-	dir, err := os.MkdirTemp("", "fakecuda")
-	if err == nil {
-		defer os.RemoveAll(dir)
-		err = install(dir)
+	if Off() {
+		m.Run()
+		return
 	}
+	dir, err := os.MkdirTemp("", "fakecuda")
 	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	if err := os.Setenv("FAKE_CUDA_LOG", filepath.Join(dir, "counts.json")); err != nil {
+		panic(err)
+	}
+	if err := install(dir); err != nil {
 		panic(err)
 	}
 	m.Run()
 }
 
-func install(dir string) error {
-	_, here, _, _ := runtime.Caller(0)
-	here, library := filepath.Dir(here), filepath.Join(dir, "libcuda.so.1")
-	out, err := exec.Command("g++", "-std=c++17", "-O2", "-ffp-contract=off", "-fno-strict-aliasing", "-U_FORTIFY_SOURCE", "-Wall", "-Wno-unknown-pragmas", "-Werror",
-		"-shared", "-fPIC", "-I", filepath.Join(here, "../../gpu/cuda/kernels"), "-o", library, filepath.Join(here, "src/libcuda.cc")).CombinedOutput()
-	if err != nil {
-		return fmt.Errorf("compiling the fake CUDA driver: %w\n%s", err, out)
-	}
-	if err := os.Setenv("FAKE_CUDA_LOG", filepath.Join(dir, "counts.json")); err != nil {
-		return err
-	}
-	return os.Setenv("TRACKBEAM_LIBCUDA", library)
-}
+// Off reports whether the tests run on a real GPU.
+func Off() bool { return os.Getenv("FAKE_CUDA") == "off" }
 
 // Counts are what the driver has seen in the process that used it last.
 type Counts struct {
 	Launches, Allocations, Refusals, Contexts, Modules int
 	Uploaded                                           int // bytes
-	Held                                               int // bytes of memory, and streams, that have not been freed
+	Held                                               int // bytes of memory, and streams and events, that have not been freed
 }
 
-// Read returns the driver's counts.
+// Read returns the driver's counts. On a real GPU it skips the test.
 func Read(t testing.TB) (c Counts) {
 	t.Helper()
+	if Off() {
+		t.Skip("needs the fake GPU")
+	}
 	data, err := os.ReadFile(os.Getenv("FAKE_CUDA_LOG"))
 	if err == nil {
 		err = json.Unmarshal(data, &c)

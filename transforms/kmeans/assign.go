@@ -11,16 +11,17 @@ import (
 	"github.com/trackbeam/trackbeam/internal/lloyd"
 	"github.com/trackbeam/trackbeam/internal/scratch"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
+	"github.com/trackbeam/trackbeam/transforms/internal/gpukmeans"
 )
 
 // onDevice is the part of a DoFn that holds the device.
 type onDevice struct {
 	Params Params
-	device *gpu.Session
+	device *gpukmeans.Device
 }
 
 func (fn *onDevice) Setup(ctx context.Context) (err error) {
-	fn.device, err = gpu.Open(fn.Params.Device)
+	fn.device, err = gpukmeans.Open(fn.Params.Device)
 	return fault.Report(ctx, err)
 }
 
@@ -86,11 +87,9 @@ func (fn *assignFn) nearest(block lloyd.Block, m *Model, squares []float64) erro
 		fn.model, fn.centroids = m, slices.Concat(m.Centroids...)
 		fn.space = lloyd.SpaceOfModel(fn.centroids, m.Scaling.Deviation)
 	}
-	points, err := fn.device.Load(lloyd.Points{block}, fn.space)
-	if err != nil {
-		return err
-	}
+	points := fn.device.Load(lloyd.Points{block})
 	defer points.Close()
+	points.SetSpace(fn.space)
 	fn.clusters = scratch.Resize(fn.clusters, len(squares))
 	return points.Nearest(fn.centroids, fn.clusters, squares)
 }

@@ -84,7 +84,7 @@ type passFn struct {
 	readers *cores.Group
 }
 
-func (fn *passFn) ProcessElement(b *columnar.Batch, state *progress, _ func(*findings)) {
+func (fn *passFn) ProcessElement(ctx context.Context, b *columnar.Batch, state *progress, _ func(*findings)) {
 	if state.Fit.Stage == lloyd.Done {
 		return
 	}
@@ -97,7 +97,7 @@ func (fn *passFn) ProcessElement(b *columnar.Batch, state *progress, _ func(*fin
 		if err != nil {
 			return err
 		}
-		return state.Fit.Read(fn.device, block, pass)
+		return state.Fit.Read(ctx, fn.device.Recurring(), block, pass)
 	})
 }
 

@@ -4,6 +4,7 @@ package devicetest
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"math/big"
 	"math/rand/v2"
@@ -12,6 +13,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/trackbeam/trackbeam/internal/cores"
 	"github.com/trackbeam/trackbeam/internal/exact"
 	"github.com/trackbeam/trackbeam/internal/lloyd"
 	"github.com/trackbeam/trackbeam/internal/scratch"
@@ -21,7 +23,7 @@ import (
 type Case struct {
 	Name          string
 	Rows, Dims, K int
-	Value         func(rng *rand.Rand, row, feature int) float64
+	Value         Value
 	Weighted      bool
 }
 
@@ -30,30 +32,57 @@ func Blobs(rng *rand.Rand, row, feature int) float64 {
 	return 3*math.Sin(float64(row%20*(7+feature*feature))) + rng.NormFloat64()
 }
 
-func cases() []Case {
-	times := func(factor float64) func(*rand.Rand, int, int) float64 {
+// A Value draws one feature of one point.
+type Value = func(rng *rand.Rand, row, feature int) float64
+
+// awkward are the kinds of points on which a screen could go wrong.
+func awkward() map[string]Value {
+	times := func(factor float64) Value {
 		return func(rng *rand.Rand, row, feature int) float64 { return factor * Blobs(rng, row, feature) }
 	}
-	all := []Case{
-		{"weights", 1500, 3, 9, Blobs, true},
-		{"ties", 2000, 2, 12, func(rng *rand.Rand, _, _ int) float64 { return float64(rng.IntN(5)) }, false},
-		{"one value", 200, 3, 9, func(*rand.Rand, int, int) float64 { return -0.1 }, false},
-		{"an offset", 1500, 3, 10, func(rng *rand.Rand, _, _ int) float64 { return 1e9 + rng.NormFloat64() }, false},
-		{"two offsets", 1500, 2, 10, func(rng *rand.Rand, row, _ int) float64 { return float64(row%2)*1e9 + rng.NormFloat64() }, true},
-		{"ties but for float32's last bit", 2000, 3, 16, func(rng *rand.Rand, _, _ int) float64 { return float64(rng.IntN(3)) + 1e-7*rng.NormFloat64() }, false},
-		{"tiny", 500, 3, 9, times(1e-21), false},
-		{"vanishing", 500, 3, 9, times(1e-170), false},
-		{"huge", 500, 3, 9, times(1e30), false},
-		{"outliers", 1500, 3, 9, func(rng *rand.Rand, row, feature int) float64 {
-			if row%300 == 299 {
-				return math.Pow(1e9, float64(1+row/300)) * rng.NormFloat64()
+	nearTies := func(gap float64) Value {
+		return func(rng *rand.Rand, _, _ int) float64 { return float64(rng.IntN(3)) + gap*rng.NormFloat64() }
+	}
+	return map[string]Value{
+		"ties":                            nearTies(0),
+		"ties but for float16's last bit": nearTies(1e-3),
+		"ties but for float32's last bit": nearTies(1e-7),
+		"ties but for float64's last bit": nearTies(3e-16),
+		"one value":                       func(*rand.Rand, int, int) float64 { return -0.1 },
+		"an offset":                       func(rng *rand.Rand, _, _ int) float64 { return 1e9 + rng.NormFloat64() },
+		"two offsets":                     func(rng *rand.Rand, row, _ int) float64 { return float64(row%2)*1e9 + rng.NormFloat64() },
+		"tight clouds":                    func(rng *rand.Rand, row, feature int) float64 { return float64((row+feature)%4*30) + rng.NormFloat64() },
+		"under float16's range":           times(1e-6),
+		"over float16's range":            times(2e4),
+		"tiny":                            times(1e-21),
+		"vanishing":                       times(1e-170),
+		"huge":                            times(1e30),
+		"float32 at first": func(rng *rand.Rand, row, feature int) float64 {
+			if row < 250 {
+				return float64(float32(Blobs(rng, row, feature)))
 			}
 			return Blobs(rng, row, feature)
-		}, false},
+		},
+		"outliers": func(rng *rand.Rand, row, feature int) float64 {
+			if row%50 == 49 {
+				return math.Pow(1e9, float64(1+row/50%5)) * rng.NormFloat64()
+			}
+			return Blobs(rng, row, feature)
+		},
+	}
+}
+
+// Cases returns small cases that reach every kernel of every device, with every awkward kind of points.
+func Cases() (all []Case) {
+	kinds := awkward()
+	for i, name := range slices.Sorted(maps.Keys(kinds)) {
+		for _, dims := range []int{2, 3, 9, []int{20, 70}[i%2]} {
+			all = append(all, Case{fmt.Sprintf("%s in %d", name, dims), 280, dims, 9 + i%3*5, kinds[name], i%4 == 0})
+		}
 	}
 	for _, shape := range [][3]int{
-		{1, 1, 1}, {63, 1, 2}, {65, 2, 3}, {129, 4, 4}, {5000, 3, 3}, {9000, 2, 64}, {3000, 16, 33}, {700, 37, 17}, {600, 130, 20},
-		{170, 1024, 9}, {14000, 1, 800}, {300, 2, 4096},
+		{1, 1, 1}, {63, 1, 2}, {65, 2, 3}, {129, 4, 4}, {5000, 3, 3}, {3000, 3, 64}, {1100, 7, 5}, {9000, 2, 64}, {300, 8, 1}, {3000, 16, 33}, {700, 17, 70},
+		{700, 37, 17}, {300, 64, 9}, {300, 65, 9}, {600, 128, 40}, {300, 130, 20}, {70, 1024, 9}, {2500, 1, 800}, {150, 2, 4096}, {30, 8, 4096},
 	} {
 		all = append(all, Case{fmt.Sprintf("%dx%d k=%d", shape[0], shape[1], shape[2]), shape[0], shape[1], shape[2], Blobs, false})
 	}
@@ -62,7 +91,7 @@ func cases() []Case {
 
 // Run checks a device on every case, and then from several goroutines at once.
 func Run(t *testing.T, device lloyd.Device) {
-	for _, c := range cases() {
+	for _, c := range Cases() {
 		t.Run(c.Name, func(t *testing.T) { c.Check(t, device, 1) })
 	}
 	t.Run("concurrently", func(t *testing.T) {
@@ -86,6 +115,7 @@ func (c Case) Points(rng *rand.Rand) (all lloyd.Block, points lloyd.Points, spac
 		all.Columns, space.Grid = append(all.Columns, column), append(space.Grid, math.Ldexp(1, 62-exponent))
 		space.Origin, space.Factor = append(space.Origin, column[0]), append(space.Factor, []float64{1, 1, 0.3, 0}[feature%4])
 	}
+	space.Middle = space.Origin
 	for row := 0; row < c.Rows && c.Weighted; row++ {
 		all.Weights = append(all.Weights, 1+rng.Int64N(1<<(row%40)))
 	}
@@ -100,12 +130,10 @@ func (c Case) Points(rng *rand.Rand) (all lloyd.Block, points lloyd.Points, spac
 func (c Case) Check(t testing.TB, device lloyd.Device, seed uint64) {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	all, points, space := c.Points(rng)
-	resident, err := device.Load(points, space)
-	if err != nil {
-		t.Error(err)
-		return
-	}
+	resident := device.Load(points)
 	defer resident.Close()
+	checkSurvey(t, resident, all, space.Grid)
+	resident.SetSpace(space)
 	var centroids []float64
 	for range c.K {
 		centroids = all.AppendRow(centroids, rng.IntN(c.Rows))
@@ -131,7 +159,31 @@ func (c Case) Check(t testing.TB, device lloyd.Device, seed uint64) {
 				return
 			}
 		}
+		if round%3 == 1 || round == 6 {
+			var want exact.Sum
+			all.Weigh(wantSquares)
+			want.AddAll(wantSquares)
+			if inertia, err := resident.Inertia(centroids); err != nil || *inertia != want {
+				t.Errorf("round %d gives another inertia than plain loops do (%v)", round, err)
+				return
+			}
+		}
 		centroids = space.Means(wantSums, centroids)
+	}
+}
+
+func checkSurvey(t testing.TB, resident lloyd.Resident, all lloyd.Block, grid []float64) {
+	var wantLargest []float64
+	var wantMoments []exact.Moments
+	for feature, column := range all.Columns {
+		wantLargest = append(wantLargest, max(math.Abs(slices.Max(column)), math.Abs(slices.Min(column))))
+		wantMoments = append(wantMoments, exact.MomentsOf(column, grid[feature]))
+	}
+	if largest, err := resident.Largest(); err != nil || !slices.Equal(largest, wantLargest) {
+		t.Errorf("the largest values are %v, and not %v (%v)", largest, wantLargest, err)
+	}
+	if moments, err := resident.Moments(grid); err != nil || !slices.Equal(moments, wantMoments) {
+		t.Errorf("the moments are %v, and not %v (%v)", moments, wantMoments, err)
 	}
 }
 
@@ -166,23 +218,28 @@ func plain(b lloyd.Block, space *lloyd.Space, centroids []float64) (clusters []i
 	return clusters, squares, sums
 }
 
-// Race returns the work that benchmarks time: 20 plain rounds from the first k of some points in 300 clouds.
+// Race returns the work that benchmarks time: 20 plain rounds from the first k of some float32 points in 300 clouds.
 func Race(rows, dims, k int) (lloyd.Points, lloyd.Options) {
+	const clouds, rowsAtOnce = 300, 1 << 16
 	rng, b := rand.New(rand.NewPCG(1, 0)), lloyd.Block{}
-	clouds := make([]uint16, rows)
-	for row := range clouds {
-		clouds[row] = uint16(rng.IntN(300))
-	}
-	for range dims {
-		centres, column := make([]float64, 300), scratch.Make[float64](rows)
-		for i := range centres {
-			centres[i] = rng.NormFloat64()
+	centres := make([][clouds]float64, dims)
+	for feature := range centres {
+		for cloud := range clouds {
+			centres[feature][cloud] = rng.NormFloat64()
 		}
-		for row, cloud := range clouds {
-			column[row] = float64(float32(centres[cloud] + rng.NormFloat64()))
-		}
-		b.Columns = append(b.Columns, column)
+		b.Columns = append(b.Columns, scratch.Make[float64](rows))
 	}
+	pieces := lloyd.Points{b}.Pieces(rowsAtOnce)
+	_ = cores.Each(len(pieces), func(i int) error { // which cannot fail
+		noise := rand.New(rand.NewPCG(2, uint64(i)))
+		for feature, column := range pieces[i].Columns {
+			cloud := rand.New(rand.NewPCG(3, uint64(i))) // It gives every feature of a row the same one.
+			for row := range column {
+				column[row] = float64(float32(centres[feature][cloud.IntN(clouds)] + noise.NormFloat64()))
+			}
+		}
+		return nil
+	})
 	o := lloyd.Options{Features: make([]string, dims), Unscaled: true, K: k, MaxRounds: 20}
 	for row := range k {
 		o.Start = b.AppendRow(o.Start, row)

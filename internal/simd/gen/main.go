@@ -23,6 +23,7 @@ func main() {
 	ring()
 	rangeOf()
 	bits()
+	narrow()
 	screen("AVX2", ymm)
 	screen("AVX512", zmm)
 	growth()

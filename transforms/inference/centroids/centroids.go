@@ -12,6 +12,7 @@ import (
 	"github.com/trackbeam/trackbeam/gpu"
 	"github.com/trackbeam/trackbeam/internal/lloyd"
 	"github.com/trackbeam/trackbeam/transforms/inference"
+	"github.com/trackbeam/trackbeam/transforms/internal/gpukmeans"
 	"github.com/trackbeam/trackbeam/transforms/kmeans"
 )
 
@@ -22,7 +23,7 @@ type Handler struct {
 	Model  *kmeans.Model
 	Device gpu.Choice // gpu.Auto if empty
 
-	session   *gpu.Session
+	device    *gpukmeans.Device
 	centroids []float64
 	space     *lloyd.Space
 }
@@ -34,7 +35,7 @@ func (h *Handler) Load(context.Context) (err error) {
 	}
 	h.centroids = slices.Concat(h.Model.Centroids...)
 	h.space = lloyd.SpaceOfModel(h.centroids, h.Model.Scaling.Deviation)
-	h.session, err = gpu.Open(cmp.Or(h.Device, gpu.Auto))
+	h.device, err = gpukmeans.Open(cmp.Or(h.Device, gpu.Auto))
 	return err
 }
 
@@ -49,11 +50,9 @@ func (h *Handler) Predict(_ context.Context, points [][]float64, clusters []int)
 			block.Columns[d] = append(block.Columns[d], x)
 		}
 	}
-	loaded, err := h.session.Load(lloyd.Points{block}, h.space)
-	if err != nil {
-		return inference.Unavailable(err)
-	}
+	loaded := h.device.Load(lloyd.Points{block})
 	defer loaded.Close()
+	loaded.SetSpace(h.space)
 	found := make([]int32, len(points))
 	if err := loaded.Nearest(h.centroids, found, make([]float64, len(points))); err != nil {
 		return inference.Unavailable(err)
@@ -66,6 +65,6 @@ func (h *Handler) Predict(_ context.Context, points [][]float64, clusters []int)
 
 // Close frees the device.
 func (h *Handler) Close() error {
-	h.session.Close()
+	h.device.Close()
 	return nil
 }
