@@ -10,7 +10,7 @@ import (
 	"github.com/trackbeam/trackbeam/internal/driver"
 )
 
-// timeToStart is about what the driver, a context and the first kernels take. docs/gpu.md has the measurement.
+// timeToStart is about what the driver, a context and the first kernels take.
 var timeToStart = time.Second
 
 // forgone is the time that a GPU would have saved this process so far.

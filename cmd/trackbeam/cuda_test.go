@@ -41,7 +41,7 @@ func TestCUDAGivesTheCPUsResult(t *testing.T) {
 			if !slices.Equal(got, want) || summary.Device != "cuda" || summary.DeviceNote != "cuda:0 (fake GPU)" {
 				t.Errorf("%s on %s gives another result than the CPU, on %s (%s)", job, runner, summary.Device, summary.DeviceNote)
 			}
-			if counts.Launches < 50 || counts.Contexts != 1 || counts.Modules != 1 || runner == "direct" && counts.Held != 0 {
+			if counts.Launches < 50 || counts.Contexts != 1 || counts.Modules != 3 || runner == "direct" && counts.Held != 0 {
 				t.Errorf("%s on %s leaves the driver with %+v", job, runner, counts)
 			}
 		}

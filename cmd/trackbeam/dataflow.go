@@ -41,6 +41,18 @@ var gpuMachines = map[string]string{
 	"nvidia-l4": "g2-standard-8", "nvidia-tesla-t4": "n1-standard-8", "nvidia-tesla-a100": "a2-highgpu-1g", "nvidia-a100-80gb": "a2-ultragpu-1g",
 }
 
+// tooOldGPUs are those on Dataflow that are below compute capability 7.5.
+var tooOldGPUs = []string{"nvidia-tesla-k80", "nvidia-tesla-p4", "nvidia-tesla-p100", "nvidia-tesla-v100"}
+
+// acceleratorOption asks for a GPU and a driver from 450 on. Each GPU since the T4 needs one as new as that anyway.
+func acceleratorOption(model string) string {
+	option := "worker_accelerator=type:" + model + ";count:1;install-nvidia-driver"
+	if model == "nvidia-tesla-t4" {
+		return option + ":5xx"
+	}
+	return option
+}
+
 var gpuType = regexp.MustCompile(`^nvidia-[a-z0-9-]+$`)
 
 // prepareDataflow refuses what Dataflow would only find wrong minutes later, and fills in Beam's flags.
@@ -63,13 +75,17 @@ func (o *options) prepareDataflow() error {
 	}
 	machine := cmp.Or(beamFlag("worker_machine_type"), beamFlag("machine_type"))
 	if o.gpu != "" {
-		if machine = cmp.Or(machine, gpuMachines[o.gpu]); !gpuType.MatchString(o.gpu) {
+		machine = cmp.Or(machine, gpuMachines[o.gpu])
+		switch {
+		case !gpuType.MatchString(o.gpu):
 			return fmt.Errorf("--gpu is %q; it must be a type such as nvidia-l4", o.gpu)
-		} else if machine == "" {
+		case slices.Contains(tooOldGPUs, o.gpu):
+			return fmt.Errorf("--gpu %s is too old for the kernels; use nvidia-tesla-t4, nvidia-l4 or a later one", o.gpu)
+		case machine == "":
 			return fmt.Errorf("--gpu %s needs a --worker_machine_type that has it", o.gpu)
 		}
 		setBeamFlag("worker_machine_type", machine)
-		addToBeamFlag("dataflow_service_options", "worker_accelerator=type:"+o.gpu+";count:1;install-nvidia-driver")
+		addToBeamFlag("dataflow_service_options", acceleratorOption(o.gpu))
 		addToBeamFlag("experiments", "no_use_multiple_sdk_containers") // one process for the one GPU
 	} else if strings.HasPrefix(string(*o.device), string(gpu.CUDA)) && !strings.Contains(beamFlag("dataflow_service_options"), "worker_accelerator") {
 		return errors.New("--device cuda needs workers with a GPU: add --gpu nvidia-l4")

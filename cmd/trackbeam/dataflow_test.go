@@ -116,6 +116,12 @@ func TestFailedJobSaysWhy(t *testing.T) {
 	}
 }
 
+func TestAT4GetsANewDriver(t *testing.T) {
+	if got := acceleratorOption("nvidia-tesla-t4"); got != "worker_accelerator=type:nvidia-tesla-t4;count:1;install-nvidia-driver:5xx" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestDataflowMistakesStageNothing(t *testing.T) {
 	for args, want := range map[string]string{
 		"--project=":                  "needs --project",
@@ -128,6 +134,7 @@ func TestDataflowMistakesStageNothing(t *testing.T) {
 		"--output s3://bucket/out":    "S3 address and keys",
 		"--device cuda":               "add --gpu",
 		"--gpu l4":                    "such as nvidia-l4",
+		"--gpu nvidia-tesla-v100":     "too old",
 		"--gpu nvidia-h100-80gb":      "--worker_machine_type",
 		"--worker_binary " + sample:   "--worker_binary",
 		"--worker_machine_type t2a-4": "need linux/arm64",

@@ -11,6 +11,8 @@ type stream struct {
 	done    int
 }
 
+func (s *stream) abandon() { s.waiting, s.done = nil, s.done+len(s.waiting) }
+
 // An event stands for a stream's work up to some count.
 type event struct {
 	stream *stream
@@ -81,6 +83,7 @@ func (c *context) Launch(s driver.Stream, kernel driver.Kernel, blocks, threads 
 			return
 		}
 		if err := kernel.(*ptx.Kernel).Run(&c.memory, blocks, threads, arguments); err != nil {
+			s.(*stream).abandon() // What follows would only fail in its wake.
 			misuse("%v", err)
 		}
 	})

@@ -270,3 +270,23 @@ func TestRing(t *testing.T) {
 		}
 	}
 }
+
+func TestNarrowNoticesAnyLoss(t *testing.T) {
+	for n := range 40 {
+		x, out := make([]float64, n), make([]float32, n)
+		for i := range x {
+			x[i] = float64(float32(math.Ldexp(float64(i)-7.3, 7*i-150)))
+		}
+		if !Narrow(out, x) || !slices.EqualFunc(out, x, func(a float32, b float64) bool { return float64(a) == b }) {
+			t.Errorf("%v becomes %v", x, out)
+		}
+		for i, kept := range x {
+			for _, x[i] = range []float64{0.1, 1e39, 1e-50} {
+				if Narrow(out, x) {
+					t.Errorf("%v passes as number %d of %d", x[i], i, n)
+				}
+			}
+			x[i] = kept
+		}
+	}
+}

@@ -1,11 +1,15 @@
 """Time what no peer does the same way, and print a Markdown table. Trackbeam is timed as a whole process."""
 import argparse
+import functools
+import importlib.util
+import itertools
 import os
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
-from race import CACHE, HERE, SEED, Run, best, generated, header, row, run, trackbeam
+from race import CACHE, HERE, SEED, Run, best, generated, header, peer, row, run, trackbeam
 
 ROOT = HERE.parents[2]
 MAIN = ["fleet.csv", "fleet.parquet"]
@@ -25,18 +29,24 @@ def decoding(binary: str) -> None:
 
 
 def cores(binary: str) -> None:
-    """The serial share is Amdahl's, of the time on one core."""
+    """On 1, 2, 4 and so on cores, beside the peers that are installed. The serial share is Amdahl's, of the time on one."""
     every = sorted(os.sched_getaffinity(0))
-    header("input", "one core", f"{len(every)} cores", "ratio", "serial share")
+    counts = sorted({min(2**i, len(every)) for i in range(len(every).bit_length() + 1)})
+    peers = [engine for engine in ("polars", "duckdb") if importlib.util.find_spec(engine)]
+    header("input", "engine", *(f"{count} cores" for count in counts), "ratio", "serial share")
+
+    def race(name: str, engine: str, once: Callable[[], Run], turns: int) -> None:
+        seconds = []
+        for count in counts:
+            os.sched_setaffinity(0, every[:count])
+            seconds.append(min(once().seconds for _ in range(turns)))
+        ratio = seconds[0] / seconds[-1]
+        row(name, engine, *(f"{s:.3f} s" for s in seconds), f"{ratio:.2f}x", f"{(len(every) / ratio - 1) / max(len(every) - 1, 1):.0%}")
+
     for name in [*MAIN, "pair.parquet", "many.parquet"]:
-        source, one, many = generated(name), [], []
-        for _ in range(7):
-            os.sched_setaffinity(0, every[:1])
-            one.append(trackbeam(binary, source))
-            os.sched_setaffinity(0, every)
-            many.append(trackbeam(binary, source))
-        ratio = best(one).seconds / best(many).seconds
-        row(name, f"{best(one).seconds:.2f} s", f"{best(many).seconds:.2f} s", f"{ratio:.2f}x", f"{(len(every) / ratio - 1) / (len(every) - 1):.0%}")
+        race(name, "Trackbeam", functools.partial(trackbeam, binary, generated(name)), turns=5)
+    for name, engine in itertools.product(MAIN, peers):
+        race(name, engine, functools.partial(peer, engine, generated(name)), turns=1)
 
 
 def settings(binary: str) -> None:

@@ -3,13 +3,12 @@
 A peer does less than Trackbeam, which favours it: one simple spike test, a plain sum, and no stops, filling or rejected rows.
 Prints the job's seconds, without interpreter start and imports.
 """
+import importlib
 import os
 import sys
 import time
 
-import duckdb
 import numpy as np
-import polars
 import pyarrow as pa
 import pyarrow.parquet as pq
 from sklearn.cluster import KMeans
@@ -46,6 +45,8 @@ def matrix_sql(seconds: str) -> str:
 
 
 def on_duckdb(path: str) -> pa.Table:
+    import duckdb
+
     db = duckdb.connect()
     db.execute("SET enable_progress_bar = false")
     (db.read_parquet(path) if path.endswith(".parquet") else db.read_csv(path)).create_view("fixes")
@@ -68,7 +69,9 @@ def on_spark(path: str) -> pa.Table:
 
 
 def on_polars(path: str) -> pa.Table:
-    pl, c = polars, polars.col
+    import polars as pl
+
+    c = pl.col
     fixes = pl.scan_parquet(path) if path.endswith(".parquet") else pl.scan_csv(
         path, schema_overrides={"user_id": pl.Categorical, "timestamp": pl.Datetime("us", "UTC")})
     lat, lon = c.lat.radians(), c.lon.radians()
@@ -106,6 +109,7 @@ def cluster(matrix: pa.Table) -> pa.Table:
 
 if __name__ == "__main__":
     engine, source, out = sys.argv[1:]
+    importlib.import_module({"spark": "pyspark.sql"}.get(engine, engine))  # A machine may have only this one.
     start = time.perf_counter()
     matrix = {"polars": on_polars, "duckdb": on_duckdb, "spark": on_spark}[engine](source)
     pq.write_table(cluster(matrix), out, compression="snappy")

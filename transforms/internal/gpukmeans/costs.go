@@ -6,7 +6,7 @@ import (
 	"github.com/trackbeam/trackbeam/internal/cores"
 )
 
-// These estimates steer gpu.Auto. BenchmarkCosts measures them, and docs/gpu.md has its figures.
+// These estimates steer gpu.Auto. BenchmarkCosts gives the times to set them by.
 
 // timeOfTrip is what any call to the GPU takes.
 var timeOfTrip = 100 * time.Microsecond
@@ -18,7 +18,8 @@ func (s shape) timeToScan() time.Duration { return onAllCores(s.rows*s.dims, 1) 
 
 // timeToAssign is for a round on the CPU, whose bounds pass over most pairs of points and centroids.
 func (s shape) timeToAssign(centroids []float64) time.Duration {
-	return onAllCores(s.rows, 1+float64(len(centroids))/100)
+	k, dims := float64(len(centroids)/s.dims), float64(s.dims)
+	return onAllCores(s.rows, 3+dims/4+k/16+k*dims/200)
 }
 
 // timeToUpload is for the CPU to stage the values, and for the bus to carry them.
