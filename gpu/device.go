@@ -105,9 +105,9 @@ var squareEach = NewModule(healthPTX).Kernel("squareEach")
 func (d *device) checkHealth() error {
 	return d.run(func(q *Queue) error {
 		numbers := []float64{1, 5, 12}
-		buffer := Upload(q, numbers)
+		buffer := q.Upload(numbers)
 		q.Launch(squareEach, Grid{Blocks: 1, Threads: len(numbers)}, buffer)
-		if err := Download(q, numbers, buffer); err != nil {
+		if err := q.Download(numbers, buffer); err != nil {
 			return err
 		}
 		if !slices.Equal(numbers, []float64{1, 25, 144}) {

@@ -60,9 +60,9 @@ func double(t *testing.T, s *gpu.Session, n int, saving time.Duration) (where st
 		Saving: saving,
 		OnGPU: func(q *gpu.Queue) error {
 			where = "gpu"
-			buffer := gpu.Upload(q, numbers)
+			buffer := q.Upload(numbers)
 			q.Launch(scale, gpu.ThreadEach(n), buffer, n, float32(-2), 0.0, -1)
-			return gpu.Download(q, got, buffer)
+			return q.Download(got, buffer)
 		},
 		OnCPU: func() error {
 			where = "cpu"
@@ -88,12 +88,12 @@ func TestCopiesOfAnySizeArriveWhole(t *testing.T) {
 				for i := range values {
 					values[i] = uint16(rng.Uint32())
 				}
-				sent, buffers = append(sent, slices.Clone(values)), append(buffers, gpu.Upload(q, values))
+				sent, buffers = append(sent, slices.Clone(values)), append(buffers, q.Upload(values))
 				clear(values)
 			}
 			for i, want := range sent {
 				got := make([]uint16, len(want))
-				if err := gpu.Download(q, got, buffers[i]); err != nil || !slices.Equal(got, want) {
+				if err := q.Download(got, buffers[i]); err != nil || !slices.Equal(got, want) {
 					return fmt.Errorf("%d values come back wrong: %w", len(want), err)
 				}
 			}
@@ -145,7 +145,7 @@ func TestMistakesAreErrorsThatNameThemAndSpareTheGPU(t *testing.T) {
 	var ended *gpu.Queue
 	s, one := open(t, gpu.Auto), gpu.ThreadEach(1)
 	onGPU(t, s, func(q *gpu.Queue) error {
-		stale, ended = gpu.Alloc[float64](q, 1), q
+		stale, ended = q.Alloc[float64](1), q
 		return nil
 	})
 	for want, mistake := range map[string]func(q *gpu.Queue, b gpu.Buffer){
@@ -160,11 +160,11 @@ func TestMistakesAreErrorsThatNameThemAndSpareTheGPU(t *testing.T) {
 		},
 		"is of an earlier Run": func(q *gpu.Queue, _ gpu.Buffer) { q.Clear(stale) },
 		"was never made":       func(q *gpu.Queue, _ gpu.Buffer) { q.Clear(gpu.Buffer{}) },
-		"16 bytes are copied":  func(q *gpu.Queue, b gpu.Buffer) { gpu.Copy(q, b, []int64{1, 2}) },
-		"of -1 values":         func(q *gpu.Queue, _ gpu.Buffer) { gpu.Alloc[byte](q, -1) },
+		"16 bytes are copied":  func(q *gpu.Queue, b gpu.Buffer) { q.Copy(b, []int64{1, 2}) },
+		"of -1 values":         func(q *gpu.Queue, _ gpu.Buffer) { q.Alloc[byte](-1) },
 	} {
 		err := s.Run(gpu.Work{OnGPU: func(q *gpu.Queue) error {
-			mistake(q, gpu.Alloc[float64](q, 1))
+			mistake(q, q.Alloc[float64](1))
 			return nil
 		}})
 		if err == nil || !strings.Contains(err.Error(), want) {
@@ -187,22 +187,22 @@ func TestReservedAndShelvedBuffersOutlastARun(t *testing.T) {
 	s, want := open(t, gpu.CUDA), []int32{4, 5, 6}
 	var kept gpu.Buffer
 	check := func(q *gpu.Queue) error {
-		gpu.Upload(q, []int32{7, 7, 7}) // This would take the memory if it were free.
+		q.Upload([]int32{7, 7, 7}) // This would take the memory if it were free.
 		got := make([]int32, len(want))
-		if err := gpu.Download(q, got, kept); err != nil || !slices.Equal(got, want) {
+		if err := q.Download(got, kept); err != nil || !slices.Equal(got, want) {
 			return fmt.Errorf("got %v: %w", got, err)
 		}
 		return nil
 	}
 	onGPU(t, s, func(q *gpu.Queue) (err error) {
 		kept, err = q.Reserve(12)
-		gpu.Copy(q, kept, want)
+		q.Copy(kept, want)
 		return err
 	})
 	onGPU(t, s, check)
 	kept.Shelve("weights")
 	onGPU(t, s, func(q *gpu.Queue) error {
-		gpu.Upload(q, []int32{8, 8, 8})
+		q.Upload([]int32{8, 8, 8})
 		_, other := q.Unshelve("others")
 		kept, _ = q.Unshelve("weights")
 		if _, again := q.Unshelve("weights"); other || again {

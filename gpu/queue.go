@@ -31,7 +31,7 @@ var ErrNoMemory = driver.ErrNoMemory
 var errEnded = errors.New("gpu: a Queue was used after its Run")
 
 // Alloc returns room for n values, which holds rubbish. It lasts until the Run ends.
-func Alloc[T Value](q *Queue, n int) Buffer {
+func (q *Queue) Alloc[T Value](n int) Buffer {
 	if n < 0 {
 		q.fail(fmt.Errorf("gpu: there can be no buffer of %d values", n))
 	}
@@ -45,14 +45,14 @@ func Alloc[T Value](q *Queue, n int) Buffer {
 }
 
 // Upload returns a copy of values on the GPU, which lasts until the Run ends. The caller may change them at once.
-func Upload[T Value](q *Queue, values []T) Buffer {
-	b := Alloc[T](q, len(values))
-	Copy(q, b, values)
+func (q *Queue) Upload[T Value](values []T) Buffer {
+	b := q.Alloc[T](len(values))
+	q.Copy(b, values)
 	return b
 }
 
 // Copy is Upload to the start of a buffer that is there already.
-func Copy[T Value](q *Queue, to Buffer, values []T) {
+func (q *Queue) Copy[T Value](to Buffer, values []T) {
 	data := scratch.As[byte](values)
 	for done := 0; done < len(data) && q.use(to, len(data)); {
 		_ = q.Write(to.Slice(done, len(data)), func(staging []byte) int {
@@ -80,7 +80,7 @@ func (q *Queue) Write(to Buffer, fill func(staging []byte) int) error {
 }
 
 // Download waits for all that is queued, and fills values from the start of a buffer.
-func Download[T Value](q *Queue, values []T, from Buffer) error {
+func (q *Queue) Download[T Value](values []T, from Buffer) error {
 	data, context := scratch.As[byte](values), q.device.context
 	for done := 0; done < len(data) && q.use(from, len(data)); {
 		staging, err := q.lane.stage(context, len(data)-done)

@@ -78,7 +78,7 @@ func (s *Session) Run(w Work) error {
 		return w.OnCPU()
 	}
 	err := gpu.run(w.OnGPU)
-	if s.kind == CUDA || !errors.As(err, new(deviceError)) {
+	if _, ofDevice := errors.AsType[deviceError](err); s.kind == CUDA || !ofDevice {
 		return err
 	}
 	s.mu.Lock()

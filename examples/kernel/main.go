@@ -71,11 +71,11 @@ func (fn *distanceFn) ProcessElement(b *columnar.Batch) (*columnar.Batch, error)
 	km := make([]float64, b.Len())
 	err = fn.session.Run(gpu.Work{
 		OnGPU: func(q *gpu.Queue) error {
-			out := gpu.Alloc[float64](q, len(km))
+			out := q.Alloc[float64](len(km))
 			q.Launch(distanceToDepot, gpu.ThreadEach(len(km)),
-				gpu.Upload(q, fixes.Lat), gpu.Upload(q, fixes.Lon), len(km),
-				gpu.Upload(q, fn.Depots.Lat), gpu.Upload(q, fn.Depots.Lon), len(fn.Depots.Lat), out)
-			return gpu.Download(q, km, out)
+				q.Upload(fixes.Lat), q.Upload(fixes.Lon), len(km),
+				q.Upload(fn.Depots.Lat), q.Upload(fn.Depots.Lon), len(fn.Depots.Lat), out)
+			return q.Download(km, out)
 		},
 		OnCPU: func() error {
 			for row := range km {

@@ -80,30 +80,30 @@ func (m *mover) SetSpace(space *lloyd.Space) {
 }
 
 func (m *mover) Largest() ([]float64, error) {
-	return call(m, m.shape.timeToScan(), lloyd.Resident.Largest)
+	return m.call(m.shape.timeToScan(), lloyd.Resident.Largest)
 }
 
 func (m *mover) Moments(grid []float64) ([]exact.Moments, error) {
-	return call(m, m.shape.timeToScan(), func(r lloyd.Resident) ([]exact.Moments, error) { return r.Moments(grid) })
+	return m.call(m.shape.timeToScan(), func(r lloyd.Resident) ([]exact.Moments, error) { return r.Moments(grid) })
 }
 
 func (m *mover) Round(centroids []float64) (*lloyd.Sums, error) {
-	return call(m, m.shape.timeToAssign(centroids), func(r lloyd.Resident) (*lloyd.Sums, error) { return r.Round(centroids) })
+	return m.call(m.shape.timeToAssign(centroids), func(r lloyd.Resident) (*lloyd.Sums, error) { return r.Round(centroids) })
 }
 
 func (m *mover) Inertia(centroids []float64) (*exact.Sum, error) {
-	return call(m, m.shape.timeToScan(), func(r lloyd.Resident) (*exact.Sum, error) { return r.Inertia(centroids) })
+	return m.call(m.shape.timeToScan(), func(r lloyd.Resident) (*exact.Sum, error) { return r.Inertia(centroids) })
 }
 
 func (m *mover) Nearest(centroids []float64, clusters []int32, squares []float64) error {
-	_, err := call(m, m.shape.timeToAssign(centroids), func(r lloyd.Resident) (struct{}, error) {
+	_, err := m.call(m.shape.timeToAssign(centroids), func(r lloyd.Resident) (struct{}, error) {
 		return struct{}{}, r.Nearest(centroids, clusters, squares)
 	})
 	return err
 }
 
 // call runs do, which takes about the given time on the CPU, on the device that the session chooses.
-func call[T any](m *mover, onCPU time.Duration, do func(lloyd.Resident) (T, error)) (result T, err error) {
+func (m *mover) call[T any](onCPU time.Duration, do func(lloyd.Resident) (T, error)) (result T, err error) {
 	err = m.device.session.Run(gpu.Work{
 		Saving: m.saving(onCPU),
 		OnGPU: func(q *gpu.Queue) (err error) {

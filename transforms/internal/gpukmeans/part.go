@@ -79,7 +79,7 @@ func (p *part) upload(q *gpu.Queue, points lloyd.Points) error {
 	}
 	place := p.weights
 	for _, block := range points {
-		gpu.Copy(q, p.from(place), block.Weights)
+		q.Copy(p.from(place), block.Weights)
 		place += 8 * len(block.Weights)
 	}
 	return nil
@@ -97,7 +97,7 @@ func (p *part) sendHeader(q *gpu.Queue) {
 		values: at(p.values), weights: at(p.weights), clusters: at(p.clusters), tiles: at(p.tiles),
 		slacks: at(p.slacks), verdicts: at(p.verdicts), candidates: at(p.scrap),
 	}
-	gpu.Copy(q, p.memory, scratch.As[byte]([]pointsHeader{header}))
+	q.Copy(p.memory, scratch.As[byte]([]pointsHeader{header}))
 }
 
 // stage puts as many rows as fit into the staging memory, column by column, and says in which form.

@@ -42,7 +42,7 @@ type plan struct {
 }
 
 // attach adds an array that the host sends. All those come before the first call of makeRoom.
-func attach[T gpu.Value](p *plan, pointer *uint64, values []T) {
+func (p *plan) attach[T gpu.Value](pointer *uint64, values []T) {
 	data := scratch.As[byte](values)
 	p.makeRoom(pointer, len(data))
 	p.image = append(scratch.Grow(p.image, int(p.size)-len(p.image))[:*pointer], data...)
@@ -59,9 +59,9 @@ func (p *plan) lay(s screen, space *lloyd.Space, centroids []float64) {
 	*p = plan{dims: space.Dims(), memory: p.memory, image: p.image[:0], arrays: p.arrays[:0]}
 	p.k = int32(len(centroids) / p.dims)
 	p.size.add(int(unsafe.Sizeof(p.planHeader)))
-	attach(p, &p.factor, space.Factor)
-	attach(p, &p.grid, space.Grid)
-	attach(p, &p.centroids, centroids)
+	p.attach(&p.factor, space.Factor)
+	p.attach(&p.grid, space.Grid)
+	p.attach(&p.centroids, centroids)
 	s.prepare(p, space, centroids)
 	p.makeRoom(&p.measured, intBytes*(1+p.cells()))
 }
@@ -83,7 +83,7 @@ func (p *plan) send(q *gpu.Queue, anew, tallying bool) {
 		p.tallying = 1
 	}
 	copy(p.image, scratch.As[byte]([]planHeader{p.planHeader}))
-	gpu.Copy(q, p.memory, p.image)
+	q.Copy(p.memory, p.image)
 	if anew && tallying {
 		q.Clear(p.results())
 	}
@@ -101,7 +101,7 @@ func (p *plan) fetch(q *gpu.Queue, wantSums bool) (measured uint64, sums *lloyd.
 		cells = p.cells()
 	}
 	results := make([]exact.Int, 1+cells)
-	if err := gpu.Download(q, scratch.As[uint64](results), p.results()); err != nil || !wantSums {
+	if err := q.Download(scratch.As[uint64](results), p.results()); err != nil || !wantSums {
 		return results[0].Lo, nil, err
 	}
 	totals := results[1:][:int(p.k)*p.dims]

@@ -112,7 +112,7 @@ func (r *resident) eachBatch(do func(first int) error) error {
 
 // scan launches a kernel on all values, with some arguments and last a buffer of zeros, which it returns in results.
 func (r *resident) scan(kernel string, results []uint64, arguments ...any) error {
-	out := gpu.Alloc[uint64](r.q, len(results))
+	out := r.q.Alloc[uint64](len(results))
 	r.q.Clear(out)
 	err := r.eachBatch(func(int) error {
 		grid := looping(r.q, r.part.count*r.shape.dims, 4)
@@ -123,7 +123,7 @@ func (r *resident) scan(kernel string, results []uint64, arguments ...any) error
 	if err != nil {
 		return err
 	}
-	return gpu.Download(r.q, results, out)
+	return r.q.Download(results, out)
 }
 
 func (r *resident) Largest() ([]float64, error) {
@@ -133,7 +133,7 @@ func (r *resident) Largest() ([]float64, error) {
 
 func (r *resident) Moments(grid []float64) ([]exact.Moments, error) {
 	totals := make([]struct{ sum, low, high, blurred exact.Int }, r.shape.dims)
-	err := r.scan("moments", scratch.As[uint64](totals), gpu.Upload(r.q, grid))
+	err := r.scan("moments", scratch.As[uint64](totals), r.q.Upload(grid))
 	moments := make([]exact.Moments, len(totals))
 	for feature, t := range totals {
 		moments[feature] = exact.Moments{Sum: t.sum, Low: t.low, High: t.high, Blurred: int64(t.blurred.Lo)}
@@ -150,13 +150,13 @@ func (r *resident) Nearest(centroids []float64, clusters []int32, squares []floa
 		p := &r.part
 		r.q.Launch(pointKernels.Kernel("squares"), gpu.ThreadEach(p.count), p.memory, r.plan.memory, p.from(p.scrap))
 		found := make([]uint16, p.count)
-		if err := gpu.Download(r.q, found, p.from(p.clusters)); err != nil {
+		if err := r.q.Download(found, p.from(p.clusters)); err != nil {
 			return err
 		}
 		for i, cluster := range found {
 			clusters[first+i] = int32(cluster)
 		}
-		return gpu.Download(r.q, squares[first:][:p.count], p.from(p.scrap))
+		return r.q.Download(squares[first:][:p.count], p.from(p.scrap))
 	})
 	return err
 }
@@ -164,7 +164,7 @@ func (r *resident) Nearest(centroids []float64, clusters []int32, squares []floa
 func (r *resident) Inertia(centroids []float64) (*exact.Sum, error) {
 	sum := new(exact.Sum)
 	words := scratch.As[uint64](sum[:])
-	out := gpu.Alloc[uint64](r.q, len(words))
+	out := r.q.Alloc[uint64](len(words))
 	r.q.Clear(out)
 	_, err := r.assign(centroids, false, func(int) error {
 		r.q.Launch(pointKernels.Kernel("inertia"), looping(r.q, r.part.count, 4), r.part.memory, r.plan.memory, out)
@@ -173,7 +173,7 @@ func (r *resident) Inertia(centroids []float64) (*exact.Sum, error) {
 	if err != nil {
 		return nil, err
 	}
-	return sum, gpu.Download(r.q, words, out)
+	return sum, r.q.Download(words, out)
 }
 
 // assign brings the clusters up to date, and the totals if they are wanted or easily kept. It calls then for each batch.

@@ -61,10 +61,10 @@ func (single) prepare(p *plan, space *lloyd.Space, centroids []float64) {
 	for feature := range lens {
 		lens[feature] = space.Lens(feature)
 	}
-	attach(p, &p.origin, space.Origin)
-	attach(p, &p.lens, lens)
-	attach(p, &p.weights, table.Weights)
-	attach(p, &p.table, columns)
+	p.attach(&p.origin, space.Origin)
+	p.attach(&p.lens, lens)
+	p.attach(&p.weights, table.Weights)
+	p.attach(&p.table, columns)
 }
 
 func (single) begin(*gpu.Queue, *plan) {}
@@ -94,8 +94,8 @@ func (h half) prepare(p *plan, space *lloyd.Space, _ []float64) {
 	for feature, factor := range space.Factor {
 		lens[feature] = factor * space.Zoom
 	}
-	attach(p, &p.origin, space.Middle)
-	attach(p, &p.lens, lens)
+	p.attach(&p.origin, space.Middle)
+	p.attach(&p.lens, lens)
 	p.makeRoom(&p.table, 2*slots*steps*stepFeatures)
 	p.makeRoom(&p.biases, 4*slots)
 	p.makeRoom(&p.slacks, 4*slots)
