@@ -79,7 +79,8 @@ func (g *Grid) At(spot Spot) *Traffic {
 	}
 	slot := g.slot(spot)
 	if *slot == 0 {
-		g.Spots = append(g.Spots, Traffic{Spot: spot})
+		g.Spots = append(g.Spots, Traffic{})
+		g.Spots[len(g.Spots)-1].Spot = spot
 		*slot = uint32(len(g.Spots))
 	}
 	return &g.Spots[*slot-1]
@@ -107,19 +108,29 @@ func (g *Grid) Add(o *Grid) {
 	g.AddCoarser(o, 0, true)
 }
 
+func (s Spot) coarser(halvings int, byHour bool) Spot {
+	x, y, hour := s.Place()
+	return SpotOf(x>>halvings, y>>halvings, hour*int(count(byHour)))
+}
+
+// Coarsen halves the columns and rows so many times. It works in place, since no spot moves to a later one.
+func (g *Grid) Coarsen(halvings int, byHour bool) {
+	finer := g.Spots
+	g.Reset()
+	for _, traffic := range finer {
+		g.At(traffic.Spot.coarser(halvings, byHour)).Add(&traffic)
+	}
+}
+
 // AddCoarser adds the traffic of a grid whose columns and rows have been halved so many times less, by hour or all in hour 0.
 func (g *Grid) AddCoarser(o *Grid, halvings int, byHour bool) {
-	coarser := func(t *Traffic) Spot {
-		x, y, hour := t.Spot.Place()
-		return SpotOf(x>>halvings, y>>halvings, hour*int(count(byHour)))
-	}
 	const atOnce = 64
 	for part := range slices.Chunk(o.Spots, atOnce) {
 		for i := 0; i < len(part) && len(g.slots) > 0 && len(g.Spots) > 0; i++ { // so that the waits for memory overlap
-			g.touched += g.Spots[max(g.slots[g.home(coarser(&part[i]))], 1)-1].Steps
+			g.touched += g.Spots[max(g.slots[g.home(part[i].Spot.coarser(halvings, byHour))], 1)-1].Steps
 		}
 		for i := range part {
-			g.At(coarser(&part[i])).Add(&part[i])
+			g.At(part[i].Spot.coarser(halvings, byHour)).Add(&part[i])
 		}
 	}
 }

@@ -56,15 +56,21 @@ func (r *ruler) apart(p *Path, i, j int, micrometres int64) bool {
 // surelyNear returns a number of fixes from the start of a run on that are all within so many micrometres of fix i.
 func (r *ruler) surelyNear(p *Path, i int, fixes Run, micrometres int64) int {
 	r.moveTo(p.Lats[i])
-	ring := simd.Ring{X: p.Lats[i], Y: p.Lons[i], Scale: r.widest, Inner: -1, Outer: surelyWithin(micrometres)}
-	return ring.Holds(p.Lats[fixes.Lo:fixes.Hi], p.Lons[fixes.Lo:fixes.Hi])
+	return p.inRing(i, fixes, r.widest, -1, surelyWithin(micrometres))
 }
 
 // surelyFar is surelyNear for those that are further away.
 func (r *ruler) surelyFar(p *Path, i int, fixes Run, micrometres int64) int {
 	r.moveTo(p.Lats[i])
 	beyond, flat := float64(micrometres+1)*(1/shortDegree), flatDegrees*r.narrowest
-	ring := simd.Ring{X: p.Lats[i], Y: p.Lons[i], Scale: r.narrowest, Inner: beyond * beyond, Outer: flat * flat}
+	return p.inRing(i, fixes, r.narrowest, beyond*beyond, flat*flat)
+}
+
+// inRing is simd.Ring.Holds around fix i.
+func (p *Path) inRing(i int, fixes Run, scale, inner, outer float64) int {
+	var ring simd.Ring // A literal would be copied just after it is written, which stalls.
+	ring.X, ring.Y = p.Lats[i], p.Lons[i]
+	ring.Scale, ring.Inner, ring.Outer = scale, inner, outer
 	return ring.Holds(p.Lats[fixes.Lo:fixes.Hi], p.Lons[fixes.Lo:fixes.Hi])
 }
 

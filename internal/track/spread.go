@@ -77,12 +77,15 @@ func (c *Cleaner) Spread(g *Grid, s Survey, track uint64, clocks func(city uint3
 //
 //go:noinline
 func skipped(times []int64, track, threshold uint64) int {
-	for i, micros := range times {
-		if (uint64(micros)^track)*0x9e3779b97f4a7c15 <= threshold {
-			return i
-		}
+	lot := func(micros int64) uint64 { return (uint64(micros) ^ track) * 0x9e3779b97f4a7c15 }
+	rest := times
+	for len(rest) >= 4 && min(lot(rest[0]), lot(rest[1]), lot(rest[2]), lot(rest[3])) > threshold {
+		rest = rest[4:]
 	}
-	return len(times)
+	for len(rest) > 0 && lot(rest[0]) > threshold {
+		rest = rest[1:]
+	}
+	return len(times) - len(rest)
 }
 
 // A crossing is a stride with its place and hour.

@@ -21,7 +21,7 @@ type Sums struct {
 // Add adds o to s.
 func (s *Sums) Add(o *Sums) {
 	if o.Fixes > 0 {
-		s.addFixes(o.Fixes, o.Box)
+		s.addFixes(o.Fixes, &o.Box)
 	}
 	s.Halts += o.Halts
 	s.Teleports += o.Teleports
@@ -34,12 +34,13 @@ func (s *Sums) Add(o *Sums) {
 	s.MovingSteps += o.MovingSteps
 }
 
-func (s *Sums) addFixes(fixes int64, box Box) {
-	if s.Fixes > 0 {
-		box = box.with(s.Box)
+func (s *Sums) addFixes(fixes int64, box *Box) {
+	if s.Fixes == 0 {
+		s.Box = *box
+	} else {
+		s.Box.include(box)
 	}
 	s.Fixes += fixes
-	s.Box = box
 }
 
 // AddShift makes some of a stop's drift count as distance.
@@ -81,7 +82,8 @@ type Box struct {
 	InnerWest, InnerEast float64
 }
 
-func boxOf(lats, lons []float64) (b Box) {
+// set makes the box that of some positions. Boxes go by pointer, since copying one just after it is written stalls.
+func (b *Box) set(lats, lons []float64) {
 	b.South, b.North = simd.Range(lats)
 	b.West, b.East = simd.Range(lons)
 	b.InnerWest, b.InnerEast = -180, 180
@@ -99,18 +101,16 @@ func boxOf(lats, lons []float64) (b Box) {
 			}
 		}
 	}
-	return b
 }
 
-func (b Box) with(o Box) Box {
-	return Box{
-		min(b.South, o.South), max(b.North, o.North), min(b.West, o.West), max(b.East, o.East),
-		max(b.InnerWest, o.InnerWest), min(b.InnerEast, o.InnerEast),
-	}
+func (b *Box) include(o *Box) {
+	b.South, b.North = min(b.South, o.South), max(b.North, o.North)
+	b.West, b.East = min(b.West, o.West), max(b.East, o.East)
+	b.InnerWest, b.InnerEast = max(b.InnerWest, o.InnerWest), min(b.InnerEast, o.InnerEast)
 }
 
 // Corners returns opposite corners of the box, which lies across the date line if that makes it narrower.
-func (b Box) Corners() (southWest, northEast Point) {
+func (b *Box) Corners() (southWest, northEast Point) {
 	if b.West < 0 && b.East >= 0 && 360+b.InnerWest-b.InnerEast < b.East-b.West {
 		return Point{Lat: b.South, Lon: b.InnerEast}, Point{Lat: b.North, Lon: b.InnerWest}
 	}
@@ -146,12 +146,14 @@ func (s *Summer) Sum(c *Cleaner) []CitySums {
 	if len(s.slots) < len(c.Cities) {
 		s.slots = scratch.Zeros(s.slots, len(c.Cities))
 	}
+	var box Box
 	for lo := c.Kept.Lo; lo < c.Kept.Hi; {
 		hi := lo + 1
 		for cities := c.Tags[:c.Kept.Hi]; hi < len(cities) && cities[hi] == cities[lo]; {
 			hi++
 		}
-		s.of(c.Tags[lo]).addFixes(int64(hi-lo), boxOf(c.Lats[lo:hi], c.Lons[lo:hi]))
+		box.set(c.Lats[lo:hi], c.Lons[lo:hi])
+		s.of(c.Tags[lo]).addFixes(int64(hi-lo), &box)
 		lo = hi
 	}
 	for _, i := range c.teleports {

@@ -67,9 +67,8 @@ func (l layer) add(o *track.Grid, halvings int) {
 }
 
 func (l layer) coarsen(halvings int) {
-	finer, finerHalvings := *l.grid, *l.halvings
-	*l.grid, *l.halvings = track.Grid{}, halvings
-	l.grid.AddCoarser(&finer, halvings-finerHalvings, l.byHour)
+	l.grid.Coarsen(halvings-*l.halvings, l.byHour)
+	*l.halvings = halvings
 }
 
 // sortedSpots returns those of a grid that are wanted. Sorting pointers spares moving the traffic about.

@@ -63,15 +63,14 @@ const shortBinBits, longBinBits, bins = 19, 25, 256
 
 func (t *Tally) countIntervals(times []int64) {
 	short, long := &t.Intervals[0], &t.Intervals[1]
-	longBefore := short[bins-1]
 	for i := 1; i < len(times); i++ {
-		short[min(uint64(times[i]-times[i-1])>>shortBinBits, bins-1)]++
-	}
-	for i, left := 1, short[bins-1]-longBefore; left > 0; i++ {
-		if took := uint64(times[i] - times[i-1]); took>>shortBinBits >= bins-1 {
-			long[min(took>>longBinBits, bins-1)]++
-			left--
+		took := uint64(times[i] - times[i-1])
+		if bin := took >> shortBinBits; bin < bins-1 {
+			short[bin]++
+			continue
 		}
+		short[bins-1]++
+		long[min(took>>longBinBits, bins-1)]++
 	}
 }
 

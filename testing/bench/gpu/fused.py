@@ -1,11 +1,11 @@
 """Lloyd's round as one Triton kernel that stores no distance. Each adds the points to their clusters' sums and counts."""
+import torch
 import triton
 import triton.language as tl
-from torch import Tensor
 
 
 @triton.jit
-def narrow(columns: Tensor, centroids: Tensor, sums: Tensor, counts: Tensor, rows: int,
+def narrow(columns: torch.Tensor, centroids: torch.Tensor, sums: torch.Tensor, counts: torch.Tensor, rows: int,
            K: tl.constexpr, SLOTS: tl.constexpr, BLOCK: tl.constexpr) -> None:
     """For three float32 columns. A program keeps its sums in registers until its last block. SLOTS is K padded."""
     slots = tl.arange(0, SLOTS)
@@ -53,7 +53,7 @@ def narrow(columns: Tensor, centroids: Tensor, sums: Tensor, counts: Tensor, row
 
 
 @triton.jit
-def wide(points: Tensor, opposites: Tensor, norms: Tensor, sums: Tensor, counts: Tensor, rows: int,
+def wide(points: torch.Tensor, opposites: torch.Tensor, norms: torch.Tensor, sums: torch.Tensor, counts: torch.Tensor, rows: int,
          K: tl.constexpr, DIMS: tl.constexpr, BLOCK: tl.constexpr, PANEL: tl.constexpr, COPIES: tl.constexpr) -> None:
     """For float16 rows, on tensor cores. The sums have copies so that programs seldom meet. DIMS and K are powers of two."""
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)

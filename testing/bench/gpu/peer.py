@@ -1,4 +1,6 @@
-"""Time Lloyd's rounds in PyTorch and Triton on the shapes that a Go benchmark's output lists, and print Markdown tables.
+"""Time Lloyd's rounds in PyTorch and Triton on the shapes that a Go benchmark's output lists, and print a Markdown table.
+
+Each loop's own time is on an indented line.
 
 The peer is the fastest of several loops, in TF32 and float16 too, and starts from float32 in host memory. Its points are
 drawn as Trackbeam's are, but are not the same ones. Compiling is not timed. A loop counts only if its inertia is within
@@ -8,6 +10,7 @@ import argparse
 import functools
 import math
 import re
+import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -127,23 +130,30 @@ def bandwidth() -> float:
     return 10 * 2 * source.nbytes / (clock() - start)
 
 
-def compare(ours: str) -> Iterator[str]:
+def compare(ours: str) -> list[str]:
+    """Prints a row for each shape as soon as it is ready, and returns what is wrong with the comparison."""
     copy_rate = bandwidth()
-    print(f"A copy on the device moves {copy_rate / 1e9:.0f} GB/s.", flush=True)
-    for line in re.finditer(r"Rounds/(\d+)x(\d+)/k=(\d+)\S*\s+\d+\s+(\d+) ns/op.*?([\d.]+) later-round-ms", ours):
-        rows, dims, k = (int(n) for n in line.groups()[:3])
-        whole, each = int(line[4]) / 1e9, float(line[5]) / 1e3
+    print(f"A copy on the device moves {copy_rate / 1e9:.0f} GB/s.")
+    print("| shape | k | fit | peer's | ratio | round | peer's | ratio | share of copy bandwidth | peer |\n" + "|---" * 10 + "|", flush=True)
+    lines = re.findall(r"Rounds/(\d+)x(\d+)/k=(\d+)\S*\s+\d+\s+(\d+) ns/op.*?([\d.]+) later-round-ms", ours)
+    faults = [] if lines else ["there are no timings of Trackbeam"]
+    for line in lines:
+        rows, dims, k = (int(n) for n in line[:3])
+        whole, each = int(line[3]) / 1e9, float(line[4]) / 1e3
         theirs = list(timings(rows, dims, k))
+        if not any(timing.name.startswith("Triton") for timing in theirs):
+            faults.append(f"no Triton loop counts for {rows}x{dims} with k={k}")
+        if not theirs:
+            continue
         their_whole, fastest = min(theirs).fit, min(theirs, key=lambda timing: timing.round)
         share = rows * (4 * dims + 2) / each / copy_rate  # A round reads the float32 values and the old cluster.
-        yield (f"| {rows}x{dims} | {k} | {whole * 1e3:.1f} ms | {their_whole * 1e3:.1f} ms | {their_whole / whole:.1f}x "
-               f"| {each * 1e3:.2f} ms | {fastest.round * 1e3:.2f} ms | {fastest.round / each:.1f}x | {share:.0%} | {fastest.name} |")
+        print(f"| {rows}x{dims} | {k} | {whole * 1e3:.1f} ms | {their_whole * 1e3:.1f} ms | {their_whole / whole:.1f}x "
+              f"| {each * 1e3:.2f} ms | {fastest.round * 1e3:.2f} ms | {fastest.round / each:.1f}x | {share:.0%} | {fastest.name} |", flush=True)
+    return faults
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ours", type=Path)
     torch.set_float32_matmul_precision("high")
-    table = list(compare(parser.parse_args().ours.read_text()))
-    print("| shape | k | fit | peer's | ratio | round | peer's | ratio | share of copy bandwidth | peer |\n" + "|---" * 10 + "|")
-    print("\n".join(table))
+    sys.exit("; ".join(compare(parser.parse_args().ours.read_text())) or None)

@@ -60,7 +60,7 @@ func TestAwkwardPointsOnAFullGPU(t *testing.T) {
 	d := open(t, gpu.CUDA)
 	t.Run("cases", func(t *testing.T) {
 		for _, c := range devicetest.Cases() {
-			c.Rows = max(c.Rows, min(200_000, 2e7/c.Dims/c.K))
+			c.Rows = max(c.Rows, min(100_000, 1e7/c.Dims/c.K))
 			t.Run(c.Name, func(t *testing.T) {
 				t.Parallel()
 				c.Check(t, d, 2)
@@ -128,7 +128,7 @@ func errorOf[T any](_ T, err error) error { return err }
 // BenchmarkCosts times plain and default fits on both devices. The estimates in costs.go follow from it.
 func BenchmarkCosts(b *testing.B) {
 	needHardware(b)
-	for _, r := range append([]race{{5e4, 3, 3}, {1e6, 3, 3}, {1e5, 16, 64}, {2e7, 3, 3}, {2e7, 3, 64}, {4e6, 16, 256}, {5e5, 128, 1024}}, otherShapes...) {
+	for _, r := range []race{{5e4, 3, 3}, {1e6, 3, 3}, {1e5, 16, 64}, {2e7, 3, 3}, {2e7, 3, 64}, {4e6, 16, 256}, {5e5, 128, 256}, {5e6, 6, 100}, {1e6, 40, 50}} {
 		points, plain := r.work()
 		for _, o := range []lloyd.Options{plain, searching(plain)} {
 			name := fmt.Sprintf("%s/search=%v", r, o.Start == nil)

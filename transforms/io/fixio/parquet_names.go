@@ -33,11 +33,20 @@ func (d *nameDecoder) decode(into *decoded, n int) error {
 	d.known = scratch.Grow(d.known[:still], d.Entries.Len()-still)[:d.Entries.Len()]
 	clear(d.known[still:])
 
+	var all uint32
+	known := d.known
+	for row, entry := range d.Batch[:len(codes)] {
+		codes[row] = known[entry] - 1
+		all |= codes[row]
+	}
+	if all>>31 == 0 {
+		return nil
+	}
 	d.unknown = scratch.Resize(d.unknown, n)
-	known, unknown, misses := d.known, d.unknown, 0
-	for row, entry := range d.Batch[:n] {
-		codes[row], unknown[misses] = known[entry]-1, row
-		misses += int(codes[row] >> 31) // without a branch, which would often be mispredicted
+	unknown, misses := d.unknown, 0
+	for row, code := range codes {
+		unknown[misses] = row
+		misses += int(code >> 31) // without a branch, which would often be mispredicted
 	}
 	d.learn(unknown[:misses], dictionary, codes)
 	return nil

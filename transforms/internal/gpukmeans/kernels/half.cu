@@ -62,7 +62,8 @@ __device__ inline float2 halve(const Plan &plan, const double *values, int rows,
     // One row's error e moves its product with another row v by at most |e||v|, which is under (|e|²/Usual + Usual |v|²)/2
     // for any Usual, and nearest to it where that is float16's usual relative error. Tensor cores also truncate as they
     // add, by up to 10 x 2^-23 of the largest sum for each eight features (Fasi et al., PeerJ CS 7:e330).
-    constexpr float Usual = 2.1e-4f, Floor = 1e-30f, Limit = 1e30f;
+    // The floor allows for their taking a subnormal to be as large as the least normal number in that.
+    constexpr float Usual = 2.1e-4f, Floor = 1e-12f, Limit = 1e30f;
     const float adding = (dims + 2 * StepFeatures) * 0x1p-22f;
     const float slack = 1.01f * ((Usual / 2 + adding) * norm + lost * (0.5f / Usual)) + Floor;
     return float2{norm, slack < Limit ? slack : infinity()};
