@@ -8,7 +8,6 @@ import (
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/typex"
-	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
 )
 
 // Both runners run DoFns in the test's own process, so these can hand elements over in memory.
@@ -23,8 +22,8 @@ type sink struct {
 }
 
 func init() {
-	register.DoFn3x0[beam.Window, beam.EventTime, beam.Y](&collectFn{})
-	register.DoFn4x0[beam.Window, beam.EventTime, beam.X, beam.Y](&collectPairFn{})
+	beam.RegisterDoFn(&collectFn{})
+	beam.RegisterDoFn(&collectPairFn{})
 }
 
 type collectFn struct{ Sink int64 }

@@ -8,13 +8,14 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
 
+	"github.com/trackbeam/trackbeam/internal/wire"
 	"github.com/trackbeam/trackbeam/transforms/internal/check"
 	"github.com/trackbeam/trackbeam/transforms/internal/windowing"
 )
 
 func init() {
-	register.DoFn4x0[context.Context, beam.EventTime, beam.T, func(beam.EventTime, *Batch)](&fromRowsFn{})
-	register.DoFn2x1[*Batch, func(beam.T), error](&toRowsFn{})
+	wire.DoFn4x0(&fromRowsFn{})
+	wire.DoFn2x1(&toRowsFn{})
 	register.Emitter2[beam.EventTime, *Batch]()
 	register.Emitter1[beam.T]()
 }

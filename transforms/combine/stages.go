@@ -10,6 +10,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
 
+	"github.com/trackbeam/trackbeam/internal/wire"
 	"github.com/trackbeam/trackbeam/transforms/internal/windowing"
 )
 
@@ -19,9 +20,9 @@ type (
 )
 
 func init() {
-	register.DoFn6x1[context.Context, beam.EventTime, beam.X, beam.Y, emitCold, emitHot, error](&foldFn{})
-	register.DoFn3x3[context.Context, []byte, func(*beam.Z) bool, beam.X, beam.Z, error](&unsaltFn{})
-	register.DoFn3x3[context.Context, beam.X, func(*beam.Z) bool, beam.X, beam.W, error](&extractFn{})
+	wire.DoFn6x1(&foldFn{})
+	wire.DoFn3x3(&unsaltFn{})
+	wire.DoFn3x3(&extractFn{})
 	register.Emitter3[beam.EventTime, beam.X, beam.Z]()
 	register.Emitter3[beam.EventTime, []byte, beam.Z]()
 	register.Iter1[beam.Z]()

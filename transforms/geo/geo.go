@@ -14,7 +14,6 @@
 package geo
 
 import (
-	"context"
 	"reflect"
 	"time"
 
@@ -54,8 +53,8 @@ func Register[T any](fixOf FixOf[T]) {
 	registerFollow[T]()
 	pack.Register(rowPacker[T]{})
 	pack.Register(pointPacker[T]{})
-	register.DoFn4x0[context.Context, T, func(T), func(Rejected[T])](&validateFn[T]{})
-	register.DoFn5x0[context.Context, *outcome[T], func(T), func(Step[T]), func(Rejected[T])](&routeFn[T]{})
+	wire.DoFn4x0(&validateFn[T]{})
+	wire.DoFn5x0(&routeFn[T]{})
 	register.Emitter1[T]()
 	register.Emitter1[Step[T]]()
 	register.Emitter1[Rejected[T]]()

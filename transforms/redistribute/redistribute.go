@@ -18,12 +18,12 @@ import (
 
 func init() {
 	wire.Register[parcel]()
-	register.DoFn3x2[beam.EventTime, beam.X, beam.Y, beam.X, *parcel](&wrapValueFn{})
-	register.DoFn2x2[beam.EventTime, beam.Y, int64, *parcel](&dealFn{})
-	register.DoFn3x2[beam.EventTime, beam.X, beam.Y, int64, *parcel](&dealPairFn{})
-	register.DoFn4x1[context.Context, beam.X, func(**parcel) bool, func(beam.EventTime, beam.X, beam.Y), error](&unwrapValueFn{})
-	register.DoFn4x1[context.Context, int64, func(**parcel) bool, func(beam.EventTime, beam.Y), error](&unwrapFn{})
-	register.DoFn4x1[context.Context, int64, func(**parcel) bool, func(beam.EventTime, beam.X, beam.Y), error](&unwrapPairFn{})
+	wire.DoFn3x2(&wrapValueFn{})
+	wire.DoFn2x2(&dealFn{})
+	wire.DoFn3x2(&dealPairFn{})
+	wire.DoFn4x1(&unwrapValueFn{})
+	wire.DoFn4x1(&unwrapFn{})
+	wire.DoFn4x1(&unwrapPairFn{})
 	register.Iter1[*parcel]()
 	register.Emitter2[beam.EventTime, beam.Y]()
 	register.Emitter3[beam.EventTime, beam.X, beam.Y]()

@@ -23,7 +23,7 @@ type Func[T, V any] func(row T, into *series.Row[V]) (key, tag string, ok bool)
 // Register makes a packer known to workers.
 func Register[T any, V series.Value[V], P Packer[T, V]](P) {
 	wire.Register[series.Block[V]]()
-	register.DoFn4x0[beam.EventTime, T, func(beam.EventTime, *series.Block[V]), func(T)](&packFn[T, V, P]{})
+	wire.DoFn4x0(&packFn[T, V, P]{})
 	register.Emitter1[T]()
 	register.Emitter2[beam.EventTime, *series.Block[V]]()
 }
@@ -126,7 +126,7 @@ func RegisterList[T any]() {
 	if !wire.Register[List[T]]() {
 		return
 	}
-	register.DoFn2x0[*List[T], func(T)](&itemsFn[T]{})
+	wire.DoFn2x0(&itemsFn[T]{})
 	register.Emitter1[T]()
 }
 
