@@ -1,11 +1,15 @@
 package gpu
 
-import "fmt"
+import (
+	"fmt"
+	"reflect"
+)
 
 // A Buffer is memory on the GPU. The zero value is none.
 type Buffer struct {
 	lease        *lease
 	offset, size int
+	kind         reflect.Kind // of its values, if it was made for some
 }
 
 // Size returns the number of bytes.
@@ -19,7 +23,7 @@ func (b Buffer) Slice(from, to int) Buffer {
 	if from < 0 || from > to || to > b.size {
 		panic(fmt.Sprintf("gpu: bytes %d to %d are not in a buffer of %d", from, to, b.size))
 	}
-	return Buffer{b.lease, b.offset + from, to - from}
+	return Buffer{b.lease, b.offset + from, to - from, b.kind}
 }
 
 // Address returns the pointer by which a kernel knows the buffer, for putting into a struct.
@@ -34,7 +38,8 @@ func (b Buffer) Address() uint64 {
 func (b Buffer) Free() { b.Shelve(nil) }
 
 // Shelve is Free, but leaves the contents for Unshelve to find under a label, which must be comparable. That lets data
-// outlast a bundle or a DoFn. It is dropped when its memory is needed, or the process's last session closes.
+// outlast a bundle or a DoFn. It replaces what had the label. It is dropped when its memory is needed, when the
+// process's last session closes, or if a Run that used it has failed.
 func (b Buffer) Shelve(label any) {
 	if b.lease != nil {
 		b.lease.pool.disown(b.lease, label)

@@ -8,6 +8,7 @@
 package gpu
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -15,6 +16,7 @@ import (
 )
 
 // A Choice names the device to run on. "cuda:1" and "auto:1" name a worker's second GPU, and so on.
+// The empty one is Auto.
 type Choice string
 
 // The choices.
@@ -25,7 +27,7 @@ const (
 )
 
 func (c Choice) parse() (kind Choice, index int, err error) {
-	name, number, numbered := strings.Cut(string(c), ":")
+	name, number, numbered := strings.Cut(string(cmp.Or(c, Auto)), ":")
 	if numbered {
 		index, err = strconv.Atoi(number)
 	}

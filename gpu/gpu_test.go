@@ -158,10 +158,12 @@ func TestMistakesAreErrorsThatNameThemAndSpareTheGPU(t *testing.T) {
 		"of 2000 threads": func(q *gpu.Queue, b gpu.Buffer) {
 			q.Launch(scale, gpu.Grid{Blocks: 1, Threads: 2000}, b, 1, float32(1), 0.0, 1)
 		},
-		"is of an earlier Run": func(q *gpu.Queue, _ gpu.Buffer) { q.Clear(stale) },
-		"was never made":       func(q *gpu.Queue, _ gpu.Buffer) { q.Clear(gpu.Buffer{}) },
-		"16 bytes are copied":  func(q *gpu.Queue, b gpu.Buffer) { q.Copy(b, []int64{1, 2}) },
-		"of -1 values":         func(q *gpu.Queue, _ gpu.Buffer) { q.Alloc[byte](-1) },
+		"is of an earlier Run":       func(q *gpu.Queue, _ gpu.Buffer) { q.Clear(stale) },
+		"was never made":             func(q *gpu.Queue, _ gpu.Buffer) { q.Clear(gpu.Buffer{}) },
+		"16 bytes are copied":        func(q *gpu.Queue, b gpu.Buffer) { q.Copy(b, []float64{1, 2}) },
+		"float32 values are copied":  func(q *gpu.Queue, b gpu.Buffer) { _ = q.Download([]float32{1}, b) },
+		"argument 5, of type uint64": func(q *gpu.Queue, b gpu.Buffer) { q.Launch(scale, one, b, uint32(1), float32(1), 0.0, uint64(1)<<32) },
+		"of -1 values":               func(q *gpu.Queue, _ gpu.Buffer) { q.Alloc[byte](-1) },
 	} {
 		err := s.Run(gpu.Work{OnGPU: func(q *gpu.Queue) error {
 			mistake(q, q.Alloc[float64](1))
@@ -211,6 +213,66 @@ func TestReservedAndShelvedBuffersOutlastARun(t *testing.T) {
 		q.Clear(kept.Slice(0, 0))
 		kept.Free() // The Run still has it.
 		return check(q)
+	})
+}
+
+func TestTheShelfKeepsTheNewestThatWasWrittenWhole(t *testing.T) {
+	s := open(t, gpu.CUDA)
+	shelve := func(value byte, size int, then func(*gpu.Queue)) (got []byte) {
+		_ = s.Run(gpu.Work{OnGPU: func(q *gpu.Queue) error { // What matters is what it leaves.
+			b, err := q.Reserve(size)
+			then(q)
+			q.Copy(b, slices.Repeat([]byte{value}, size))
+			b.Shelve("table")
+			return err
+		}})
+		onGPU(t, s, func(q *gpu.Queue) error {
+			b, _ := q.Unshelve("table")
+			defer b.Shelve("table")
+			got = make([]byte, b.Size())
+			return q.Download(got, b)
+		})
+		return got
+	}
+	nothing, fail := func(*gpu.Queue) {}, func(q *gpu.Queue) { q.Launch(scale, gpu.ThreadEach(1)) }
+	got := [][]byte{shelve(1, 4, nothing), shelve(2, 4, nothing), shelve(3, 3, nothing), shelve(4, 4, fail)}
+	if want := "[[1 1 1 1] [2 2 2 2] [3 3 3] []]"; fmt.Sprint(got) != want {
+		t.Errorf("got %v, want %s", got, want)
+	}
+}
+
+func TestCloseWaitsForRunsAndRefusesLaterOnes(t *testing.T) {
+	s := open(t, "")
+	var closing sync.WaitGroup
+	onGPU(t, s, func(q *gpu.Queue) error {
+		b := q.Upload([]int32{5})
+		closing.Go(s.Close)
+		time.Sleep(10 * time.Millisecond) // This only makes it likelier that a Close which does not wait is caught.
+		return q.Download([]int32{0}, b)
+	})
+	closing.Wait()
+	if _, err := double(t, s, 1, 0); err == nil || !strings.Contains(err.Error(), "after its Close") {
+		t.Errorf("got %v", err)
+	}
+	if err := open(t, gpu.CPU).Run(gpu.Work{}); err == nil || !strings.Contains(err.Error(), "no OnCPU") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheFakeGPUCatchesAnOverrunIntoPooledMemory(t *testing.T) {
+	fakecuda.Read(t) // This skips a real GPU.
+	s := open(t, gpu.CUDA)
+	if _, err := double(t, s, 256, 0); err != nil {
+		t.Fatal(err)
+	}
+	defer func() {
+		if caught := fmt.Sprint(recover()); !strings.Contains(caught, "out of bounds") {
+			t.Errorf("got %s", caught)
+		}
+	}()
+	onGPU(t, s, func(q *gpu.Queue) error {
+		q.Launch(scale, gpu.ThreadEach(200), q.Alloc[float64](200), 256, float32(1), 0.0, 1)
+		return nil
 	})
 }
 

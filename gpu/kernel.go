@@ -58,7 +58,8 @@ func ThreadEach(n int) Grid {
 }
 
 // Launch queues a kernel, unless the grid has no blocks. Its arguments are checked against its parameters: a Buffer for
-// a pointer, an int, int32 or int64 for an integer that holds it, and a float32 or float64 for one of the same size.
+// a pointer, an integer of 32 or 64 bits for one that holds it, and a float32 or float64 for one of the same size.
+// PTX does not tell a pointer from an integer of 64 bits, nor what it points to, so those are the caller's to get right.
 func (q *Queue) Launch(k Kernel, grid Grid, arguments ...any) {
 	if q.err != nil {
 		return
@@ -124,6 +125,12 @@ func wordOf(argument any, ptxType string) (word uint64, fits bool) {
 		return wordOf(int64(x), ptxType)
 	case int64:
 		return uint64(x), is64 || is32 && x == int64(int32(x))
+	case uint:
+		return wordOf(uint64(x), ptxType)
+	case uint32:
+		return wordOf(uint64(x), ptxType)
+	case uint64:
+		return x, is64 || is32 && x <= math.MaxUint32
 	case float32:
 		return uint64(math.Float32bits(x)), ptxType == "f32"
 	case float64:

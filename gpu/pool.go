@@ -19,10 +19,12 @@ type allocation struct {
 type lease struct {
 	allocation
 	pool *pool
+	used int // bytes
 
 	// The pool guards the rest.
 	owned  bool
 	queues int
+	spoilt bool // A queue that used it has failed, so it may hold anything.
 	label  any
 }
 
@@ -40,14 +42,15 @@ type pool struct {
 	shelfRoom int
 }
 
-// get returns at least size bytes. If polite, it takes no more than three quarters of what could be had.
+// get returns size bytes, which is not 0. If polite, it takes no more than three quarters of what could be had.
 func (p *pool) get(size int, polite bool) (*lease, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if i := p.bestFit(size); i >= 0 {
 		spare := p.spare[i]
 		p.spare = slices.Delete(p.spare, i, i+1)
-		return p.lend(spare), nil
+		driver.Reused(spare.start, size)
+		return p.lend(spare, size), nil
 	}
 	if polite {
 		room, err := p.room()
@@ -69,7 +72,7 @@ func (p *pool) get(size int, polite bool) (*lease, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p.lend(allocation{start, size}), nil
+	return p.lend(allocation{start, size}, size), nil
 }
 
 // bestFit returns the place of the smallest spare allocation that is large enough and not twice too large, or -1.
@@ -92,11 +95,11 @@ func (p *pool) room() (int, error) {
 	return free + p.shelved, err
 }
 
-func (p *pool) lend(a allocation) *lease {
+func (p *pool) lend(a allocation, used int) *lease {
 	if p.leases == nil {
 		p.leases = map[*lease]bool{}
 	}
-	l := &lease{allocation: a, pool: p, owned: true}
+	l := &lease{allocation: a, pool: p, used: used, owned: true}
 	p.leases[l] = true
 	return l
 }
@@ -109,14 +112,15 @@ func (p *pool) unshelve(label any) *lease {
 	if place == nil {
 		return nil
 	}
-	return p.lend(p.takeDown(place))
+	l := p.takeDown(place)
+	return p.lend(l.allocation, l.used)
 }
 
-func (p *pool) takeDown(place *list.Element) allocation {
+func (p *pool) takeDown(place *list.Element) *lease {
 	l := p.shelf.Remove(place).(*lease)
 	delete(p.byLabel, l.label)
 	p.shelved -= l.size
-	return l.allocation
+	return l
 }
 
 // hold keeps a lease from ending until release is called. It fails if the lease is not this pool's, or has been freed.
@@ -130,10 +134,11 @@ func (p *pool) hold(l *lease) bool {
 	return true
 }
 
-func (p *pool) release(l *lease) {
+func (p *pool) release(l *lease, failed bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	l.queues--
+	l.spoilt = l.spoilt || failed
 	p.endIfUnused(l)
 }
 
@@ -152,7 +157,10 @@ func (p *pool) endIfUnused(l *lease) {
 		return
 	}
 	delete(p.leases, l)
-	if l.label == nil || p.byLabel[l.label] != nil {
+	if older := p.byLabel[l.label]; older != nil {
+		p.spare = append(p.spare, p.takeDown(older).allocation)
+	}
+	if l.label == nil || l.spoilt {
 		p.spare = append(p.spare, l.allocation)
 	} else {
 		if p.byLabel == nil {
@@ -168,7 +176,7 @@ func (p *pool) endIfUnused(l *lease) {
 // trimShelf makes the oldest on the shelf spare, until it holds at most so many bytes.
 func (p *pool) trimShelf(bytes int) {
 	for p.shelved > bytes {
-		p.spare = append(p.spare, p.takeDown(p.shelf.Front()))
+		p.spare = append(p.spare, p.takeDown(p.shelf.Front()).allocation)
 	}
 }
 

@@ -3,6 +3,7 @@ package gpu
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"unsafe"
 
 	"github.com/trackbeam/trackbeam/internal/driver"
@@ -40,6 +41,7 @@ func (q *Queue) Alloc[T Value](n int) Buffer {
 	}
 	b, err := q.allocate(n*int(unsafe.Sizeof(*new(T))), false)
 	q.fail(err)
+	b.kind = reflect.TypeFor[T]().Kind()
 	q.temporary = append(q.temporary, b)
 	return b
 }
@@ -53,6 +55,7 @@ func (q *Queue) Upload[T Value](values []T) Buffer {
 
 // Copy is Upload to the start of a buffer that is there already.
 func (q *Queue) Copy[T Value](to Buffer, values []T) {
+	q.expect[T](to)
 	data := scratch.As[byte](values)
 	for done := 0; done < len(data) && q.use(to, len(data)); {
 		_ = q.Write(to.Slice(done, len(data)), func(staging []byte) int {
@@ -81,6 +84,7 @@ func (q *Queue) Write(to Buffer, fill func(staging []byte) int) error {
 
 // Download waits for all that is queued, and fills values from the start of a buffer.
 func (q *Queue) Download[T Value](values []T, from Buffer) error {
+	q.expect[T](from)
 	data, context := scratch.As[byte](values), q.device.context
 	for done := 0; done < len(data) && q.use(from, len(data)); {
 		staging, err := q.lane.stage(context, len(data)-done)
@@ -120,7 +124,7 @@ func (q *Queue) Unshelve(label any) (Buffer, bool) {
 	if l == nil {
 		return Buffer{}, false
 	}
-	return Buffer{lease: l, size: l.size}, true
+	return Buffer{lease: l, size: l.used}, true
 }
 
 // Processors returns the number of the GPU's multiprocessors, by which to size a grid whose threads loop.
@@ -135,9 +139,10 @@ func (q *Queue) allocate(size int, polite bool) (Buffer, error) {
 }
 
 // use reports whether the queue can go on with a buffer that must have at least so many bytes, and keeps that alive.
+// A queue that has failed holds it too, so that it is known to be spoilt.
 func (q *Queue) use(b Buffer, size int) bool {
 	switch {
-	case q.err != nil:
+	case errors.Is(q.err, errEnded):
 	case !q.held[b.lease] && !q.device.memory.hold(b.lease):
 		q.fail(errors.New("gpu: a buffer has been freed, is of an earlier Run or of another GPU, or was never made"))
 	default:
@@ -150,6 +155,13 @@ func (q *Queue) use(b Buffer, size int) bool {
 		}
 	}
 	return q.err == nil
+}
+
+// expect fails if a buffer was made for other values than T.
+func (q *Queue) expect[T Value](b Buffer) {
+	if kind := reflect.TypeFor[T]().Kind(); b.kind != reflect.Invalid && b.kind != kind {
+		q.fail(fmt.Errorf("gpu: %s values are copied to or from a buffer of %s", kind, b.kind))
+	}
 }
 
 // check notes the outcome of a call to the driver, and reports whether the queue can go on.
@@ -173,6 +185,6 @@ func (q *Queue) finish() {
 		b.Free()
 	}
 	for l := range q.held {
-		q.device.memory.release(l)
+		q.device.memory.release(l, q.err != nil)
 	}
 }

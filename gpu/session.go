@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -24,6 +25,9 @@ var errNotBuilt = errors.New("this build has no CUDA device")
 type Session struct {
 	kind  Choice
 	index int
+
+	open   sync.RWMutex // Runs share it, and Close waits for them.
+	closed bool
 
 	mu      sync.Mutex
 	gpu     *device
@@ -73,6 +77,16 @@ type Work struct {
 // If the GPU is lost, has too little memory or does not load a module, Auto turns to the CPU for good and notes why in
 // its Usage, while CUDA returns the error. Any other error is the work's own, and is returned.
 func (s *Session) Run(w Work) error {
+	s.open.RLock()
+	defer s.open.RUnlock()
+	if s.closed {
+		return errors.New("gpu: a Session was used after its Close")
+	}
+	if w.OnCPU == nil {
+		w.OnCPU = func() error {
+			return fmt.Errorf("gpu: the Work has no OnCPU, and is not to run on a GPU: %s", cmp.Or(s.Usage().Note(), "the choice is cpu"))
+		}
+	}
 	gpu := s.place(w.Saving)
 	if gpu == nil {
 		return w.OnCPU()
@@ -134,14 +148,15 @@ func (s *Session) Usage() Usage {
 	return s.usage
 }
 
-// Close lets go of the GPU. When the last session in a process does, all buffers are freed.
-// It does nothing to a nil session, such as a DoFn whose set-up failed is left with.
+// Close waits for any runs, and lets go of the GPU. When the last session in a process does, all buffers are
+// freed. It does nothing to a nil session, such as a DoFn whose set-up failed is left with.
 func (s *Session) Close() {
 	if s == nil {
 		return
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.open.Lock()
+	defer s.open.Unlock()
+	s.closed = true
 	if s.gpu != nil {
 		s.gpu.leave()
 		s.gpu = nil

@@ -8,10 +8,10 @@ import (
 	"context"
 	_ "embed"
 	"flag"
-	"log"
 	"math"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/log"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/x/beamx"
 
 	"github.com/trackbeam/trackbeam/gpu"
@@ -57,6 +57,11 @@ type distanceFn struct {
 func (fn *distanceFn) Setup() (err error) {
 	fn.session, err = gpu.Open(fn.Device)
 	return err
+}
+
+func (fn *distanceFn) FinishBundle(ctx context.Context) {
+	usage := fn.session.Usage()
+	log.Infof(ctx, "distances ran on %s. %s", usage.Device(), usage.Note())
 }
 
 func (fn *distanceFn) Teardown() { fn.session.Close() }
@@ -113,7 +118,7 @@ func main() {
 	ctx := context.Background()
 	source, err := tableio.Inspect(ctx, tableio.SourceParams{Inputs: []string{*input}, Numbers: []string{"latitude", "longitude"}})
 	if err != nil {
-		log.Fatal(err)
+		log.Exit(ctx, err)
 	}
 	p, s := beam.NewPipelineWithRoot()
 	fixes, _ := tableio.Read(s, source)
@@ -121,6 +126,6 @@ func main() {
 	measured := AddDistance(s, fixes, depots, gpu.Choice(*device))
 	tableio.Write(s, measured, tableio.Params{Dir: *output, Format: tableio.CSV, Schema: append(position, depotKm)})
 	if err := beamx.Run(ctx, p); err != nil {
-		log.Fatal(err)
+		log.Exit(ctx, err)
 	}
 }

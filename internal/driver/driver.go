@@ -6,6 +6,9 @@ import "errors"
 // Registered is the program's driver, or nil. It is set while packages are initialised, or before tests start.
 var Registered Driver
 
+// Reused is told when an allocation starts a new use, of so many of its bytes. The fake GPU then treats it as fresh.
+var Reused = func(Address, int) {}
+
 // These errors leave a context fit for use. Any other may have spoilt it.
 var (
 	ErrNoMemory  = errors.New("too little memory is free")

@@ -22,6 +22,7 @@ var Driver = new(fake)
 
 type fake struct {
 	mu     sync.Mutex // guards the contexts too
+	memory ptx.Memory // of all contexts, so that an address names one buffer
 	counts struct{ Launches, Allocations, Refusals, Contexts, Modules, Uploaded, Held int }
 }
 
@@ -56,6 +57,13 @@ func (f *fake) Open(int) (driver.Context, error) {
 	return &context{fake: f, held: map[any]int{}}, nil
 }
 
+// Reuse is for driver.Reused. Without it, a kernel could overrun a buffer into what a pool has to spare.
+func (f *fake) Reuse(start driver.Address, size int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.memory.Renew(start, size)
+}
+
 // log writes the counts to a file, where the test can read them also if this is a child process.
 func (f *fake) log() {
 	data, _ := json.Marshal(f.counts) // which cannot fail
@@ -70,7 +78,6 @@ var errLost = errors.New("the launch failed")
 
 type context struct {
 	*fake
-	memory    ptx.Memory
 	allocated int
 	held      map[any]int // the sizes of addresses, of pinned memory by its first byte, and of streams and events, as 1
 	lost      bool
@@ -113,7 +120,10 @@ func (*context) Bind(do func() error) error { return do() }
 func (c *context) Release() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, size := range c.held {
+	for thing, size := range c.held {
+		if start, onDevice := thing.(driver.Address); onDevice {
+			c.memory.Free(start)
+		}
 		c.counts.Held -= size
 	}
 	c.held, c.lost = nil, true

@@ -72,8 +72,7 @@ func (c *context) Clear(s driver.Stream, start driver.Address, size int) error {
 }
 
 func (c *context) Launch(s driver.Stream, kernel driver.Kernel, blocks, threads int, arguments []uint64) error {
-	const mostThreads = 1024
-	if threads > mostThreads {
+	if threads > kernel.(*ptx.Kernel).MostThreads() {
 		return driver.ErrBadLaunch
 	}
 	return c.queue(s, func() {

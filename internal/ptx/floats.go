@@ -1,6 +1,9 @@
 package ptx
 
-import "math"
+import (
+	"math"
+	"math/big"
+)
 
 // float returns the number that a word stands for.
 func (k kind) float(word uint64) float64 {
@@ -56,8 +59,11 @@ func toHalf(x float64) uint16 {
 func floatFormula(o operation) formula {
 	k := o.kinds[0]
 	do, known := floatFunctions[o.name]
-	if !known || o.has("rz") || o.has("rm") || o.has("rp") {
+	if !known {
 		return nil
+	}
+	if mode, directed := directionOf(o); directed {
+		return directedFormula(o.name, k, mode)
 	}
 	if k.bits == 32 { // The usual case is worth its own code.
 		float := func(word uint64) float64 { return float64(math.Float32frombits(uint32(word))) }
@@ -66,6 +72,37 @@ func floatFormula(o operation) formula {
 		}
 	}
 	return func(a, b, c, _ uint64) uint64 { return k.word(do(k.float(a), k.float(b), k.float(c))) }
+}
+
+func directionOf(o operation) (mode big.RoundingMode, directed bool) {
+	for modifier, mode := range map[string]big.RoundingMode{"rz": big.ToZero, "rm": big.ToNegativeInf, "rp": big.ToPositiveInf} {
+		if o.has(modifier) {
+			return mode, true
+		}
+	}
+	return big.ToNearestEven, false
+}
+
+// directedFormula knows the operations that can be written as x × y + z.
+func directedFormula(name string, k kind, mode big.RoundingMode) formula {
+	terms, known := map[string]func(a, b, c float64) (x, y, z float64){
+		"add": func(a, b, _ float64) (x, y, z float64) { return a, 1, b },
+		"sub": func(a, b, _ float64) (x, y, z float64) { return a, 1, -b },
+		"mul": func(a, b, _ float64) (x, y, z float64) { return a, b, 0 },
+		"fma": func(a, b, c float64) (x, y, z float64) { return a, b, c },
+	}[name]
+	if !known {
+		return nil
+	}
+	return func(a, b, c, _ uint64) uint64 {
+		x, y, z := terms(k.float(a), k.float(b), k.float(c))
+		result := math.FMA(x, y, z)
+		if !math.IsNaN(result) && !math.IsInf(result, 0) {
+			product := new(big.Float).SetPrec(2*53).Mul(big.NewFloat(x), big.NewFloat(y))
+			result, _ = new(big.Float).SetPrec(choose[uint](k.bits == 32, 24, 53)).SetMode(mode).Add(product, big.NewFloat(z)).Float64()
+		}
+		return k.word(result)
+	}
 }
 
 var floatFunctions = map[string]func(a, b, c float64) float64{
@@ -97,9 +134,14 @@ func convert(o operation) formula {
 			round = toWhole
 		}
 	}
+	_, directed := directionOf(o)
 	switch {
-	case o.has("rz") || o.has("rm") || o.has("rp") || o.has("sat"):
+	case directed || o.has("sat") && (from.class != 'f' || to.class != 'f'):
 		return nil
+	case o.has("sat"):
+		return func(a, _, _, _ uint64) uint64 {
+			return to.word(choose(from.float(a) > 0, min(round(from.float(a)), 1), 0))
+		}
 	case from.class == 'f' && to.class == 'f':
 		return func(a, _, _, _ uint64) uint64 { return to.word(round(from.float(a))) }
 	case from.class == 'f':

@@ -113,6 +113,14 @@ func bitFormula(o operation) formula {
 		return func(a, b, _, _ uint64) uint64 {
 			return choose(k.class == 's', uint64(int64(k.extend(a))>>uint32(b)), k.extend(a)>>uint32(b))
 		}
+	case "shf":
+		left, wraps := o.has("l"), o.has("wrap")
+		return func(low, high, c, _ uint64) uint64 {
+			both, shift := high<<32|k.extend(low), choose(wraps, c%32, min(k.extend(c), 32))
+			return choose(left, both<<shift>>32, both>>shift)
+		}
+	case "prmt":
+		return choose(len(o.modifiers) == 1, permute, nil)
 	case "popc":
 		return func(a, _, _, _ uint64) uint64 { return uint64(bits.OnesCount64(k.extend(a))) }
 	case "clz":
@@ -136,6 +144,17 @@ func bitFormula(o operation) formula {
 		}
 	}
 	return nil
+}
+
+// permute picks four of the bytes of two words. A selector's top bit asks for the byte's sign in all bits.
+func permute(low, high, selectors, _ uint64) (word uint64) {
+	both := high<<32 | uint64(uint32(low))
+	for i := range 4 {
+		selector := selectors >> (4 * i)
+		picked := int8(both >> (selector % 8 * 8))
+		word |= uint64(uint8(choose(selector&8 != 0, picked>>7, picked))) << (8 * i)
+	}
+	return word
 }
 
 // comparison knows each test by the outcomes that satisfy it.

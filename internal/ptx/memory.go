@@ -54,6 +54,9 @@ func (m *Memory) Alloc(size int) uint64 {
 	return m.last << regionBits
 }
 
+// Renew makes what Alloc gave as if it had just given so many bytes.
+func (m *Memory) Renew(start uint64, size int) { m.regions[start>>regionBits] = &region{size: size} }
+
 // Free takes back what Alloc gave.
 func (m *Memory) Free(start uint64) { delete(m.regions, start>>regionBits) }
 
@@ -191,6 +194,10 @@ func (k *Kernel) atomic(o operation) action {
 	switch name {
 	case "exch":
 		combine = func(_, b, _, _ uint64) uint64 { return b }
+	case "inc":
+		combine = func(a, b, _, _ uint64) uint64 { return choose(of.less(a, b), a+1, 0) }
+	case "dec":
+		combine = func(a, b, _, _ uint64) uint64 { return choose(a == 0 || of.less(b, a), b, a-1) }
 	case "cas":
 		combine = func(a, b, c, _ uint64) uint64 { return choose(of.extend(a) == of.extend(b), c, a) }
 	}

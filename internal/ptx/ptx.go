@@ -25,10 +25,14 @@ type Kernel struct {
 	symbols      map[string]uint64
 	shared       []int // the size of each variable
 	localBytes   int
+	mostThreads  int
 }
 
 // Parameters returns how many arguments the kernel takes.
 func (k *Kernel) Parameters() int { return len(k.parameters) }
+
+// MostThreads returns how large a block may be.
+func (k *Kernel) MostThreads() int { return k.mostThreads }
 
 // A statement is a line of source without its comment.
 type statement struct {
@@ -42,6 +46,7 @@ var (
 	entry     = regexp.MustCompile(`\.entry\s+([\w$]+)`)
 	parameter = regexp.MustCompile(`\.param\s+\.\w+\s+([\w$]+)`)
 	variable  = regexp.MustCompile(`(?s)^\.(shared|local|global|const)\s+(?:\.align\s+\d+\s+)?\.[a-z](\d+)\s+([\w$]+)(?:\[(\d+)\])?\s*(?:=\s*\{?([^}]*)\}?)?;`)
+	bounds    = regexp.MustCompile(`\.maxntid\s+(\d+)`)
 	linkage   = regexp.MustCompile(`\.(?:visible|weak)\s`)
 )
 
@@ -86,6 +91,10 @@ func newKernel(name, header string, body []statement, memory *Memory) *Kernel {
 	k := &Kernel{name: name, registers: map[string]int{}, constants: map[int]uint64{}, symbols: map[string]uint64{}}
 	for _, match := range parameter.FindAllStringSubmatch(header, -1) {
 		k.parameters = append(k.parameters, match[1])
+	}
+	k.mostThreads = 1024
+	if bound := bounds.FindStringSubmatch(header); bound != nil {
+		k.mostThreads = number(bound[1])
 	}
 	labels := map[string]int{}
 	var code []statement

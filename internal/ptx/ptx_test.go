@@ -1,8 +1,10 @@
 package ptx
 
 import (
+	_ "embed"
 	"errors"
 	"math"
+	"math/bits"
 	"strings"
 	"testing"
 )
@@ -95,6 +97,35 @@ func TestFaults(t *testing.T) {
 		_, err := run(c.code, c.blocks, 64)
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s gives %v, want %q", c.code, err, c.want)
+		}
+	}
+}
+
+//go:generate sh ../../gpu/cuda/ptx testdata/maths.cu
+//go:embed testdata/maths.ptx
+var mathsPTX string
+
+func TestCUDAsFunctionsGiveWhatGosDo(t *testing.T) {
+	const threads, results = 40, 10
+	var memory Memory
+	kernels, err := Load(mathsPTX, &memory)
+	if err != nil || kernels["maths"].MostThreads() != 128 {
+		t.Fatalf("got %v, %v", kernels, err)
+	}
+	out := memory.Alloc(8 * threads * results)
+	data, err := memory.Bytes(out, 8*threads*results)
+	if err := errors.Join(err, kernels["maths"].Run(&memory, 1, threads, []uint64{out})); err != nil {
+		t.Fatal(err)
+	}
+	for thread := range uint32(threads) {
+		x, word := float64(float32(thread+1)*0.37), thread*0x9e3779b9
+		for i, want := range [results]float64{
+			math.Exp(-x), math.Log1p(x), math.Round(x), math.Round(-1.5 * x), min(max(x-3, 0), 1), math.Atan2(x, -2), math.Exp(x), math.Sqrt(x),
+			float64(bits.RotateLeft32(word, 5)), float64(bits.ReverseBytes32(word)),
+		} {
+			if got := math.Float64frombits(load(data[8*(int(thread)*results+i):][:8])); !(math.Abs(got-want) <= 3e-7*math.Abs(want)) {
+				t.Errorf("function %d of %v gives %v, want %v", i, x, got, want)
+			}
 		}
 	}
 }

@@ -1,6 +1,6 @@
-// Package fakecuda gives tests a GPU on any machine. It runs kernels' own PTX on the CPU, some ten thousand times slower,
-// and panics at an access that is out of bounds or misaligned, and at a race between threads. It has the usual
-// instructions, but no calls of functions, which pow and printf need.
+// Package fakecuda gives tests a GPU on any machine. It runs kernels' own PTX on the CPU, and panics at an access that is
+// out of bounds or misaligned, and at a race between threads. It has the usual instructions, but no calls of functions,
+// which pow and printf need.
 //
 //	func TestMain(m *testing.M) { fakecuda.Main(m) }
 //
@@ -20,6 +20,9 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/trackbeam/trackbeam/internal/driver"
+	"github.com/trackbeam/trackbeam/internal/fakegpu"
 )
 
 // Main runs the tests with the fake GPU.
@@ -39,6 +42,7 @@ func Main(m *testing.M) {
 	if err := install(dir); err != nil {
 		panic(err)
 	}
+	driver.Reused = fakegpu.Driver.Reuse
 	m.Run()
 }
 

@@ -2,7 +2,6 @@
 package centroids
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +34,7 @@ func (h *Handler) Load(context.Context) (err error) {
 	}
 	h.centroids = slices.Concat(h.Model.Centroids...)
 	h.space = lloyd.SpaceOfModel(h.centroids, h.Model.Scaling.Deviation)
-	h.device, err = gpukmeans.Open(cmp.Or(h.Device, gpu.Auto))
+	h.device, err = gpukmeans.Open(h.Device)
 	return err
 }
 

@@ -113,9 +113,6 @@ func (m *mover) call[T any](onCPU time.Duration, do func(lloyd.Resident) (T, err
 			}
 			m.onGPU.q = q
 			result, err = do(m.onGPU)
-			if err != nil {
-				m.onGPU.label = nil // The points may not have arrived, so they are not to be shelved.
-			}
 			return err
 		},
 		OnCPU: func() (err error) {
