@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/itchyny/timefmt-go"
+
+	"github.com/trackbeam/trackbeam/internal/simd"
 )
 
 // NoTime stands for a missing time.
@@ -25,6 +27,9 @@ const (
 
 // InRange reports whether a time is in the years 1 to 9999.
 func InRange(micros int64) bool { return minTime <= micros && micros <= maxTime }
+
+// CountInRange returns how many of some times are InRange, up to the first that is not.
+func CountInRange(micros []int64) int { return simd.Within(micros, minTime, maxTime) }
 
 // A Moment is a time as it was written. A local one has no offset, and is given as if it were in UTC.
 type Moment struct {

@@ -53,3 +53,13 @@ func Fill[T any](s []T, value T) {
 		copy(s[done:], s[:done])
 	}
 }
+
+// Gather sets each item of out to the entry at its place.
+func Gather[T any, P ~uint32 | ~int32](out, entries []T, places []P) {
+	for out = out[:len(places)]; len(places) >= 4 && len(out) >= 4; out, places = out[4:], places[4:] {
+		out[0], out[1], out[2], out[3] = entries[places[0]], entries[places[1]], entries[places[2]], entries[places[3]]
+	}
+	for i, place := range places {
+		out[i] = entries[place]
+	}
+}

@@ -50,6 +50,15 @@ func bitsAVX2(out []uint32, data []byte, width uint, layout *byte, mask uint64, 
 func narrowAVX2(out []float32, x []float64) uint64
 
 //go:noescape
+func withinAVX2(x []int64, least int64, greatest int64) int
+
+//go:noescape
+func longStepsAVX2(starts []int64, duration int64) int
+
+//go:noescape
+func alikeAVX2(codes []uint32) int
+
+//go:noescape
 func scoreAVX2(tile []float32, weights []float32, table []float32, candidates []int32, from int, lanes *int32, scores *float32)
 
 //go:noescape

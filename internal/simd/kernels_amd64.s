@@ -1228,6 +1228,97 @@ eight_test:
 	VZEROUPPER
 	RET
 
+// func withinAVX2(x []int64, least int64, greatest int64) int
+// Requires: AVX, AVX2
+TEXT ·withinAVX2(SB), NOSPLIT, $0-48
+	MOVQ         x_base+0(FP), AX
+	MOVQ         least+24(FP), CX
+	VMOVQ        CX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         greatest+32(FP), CX
+	VMOVQ        CX, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         x_len+8(FP), CX
+	XORL         DX, DX
+	JMP          four_test
+
+four:
+	VMOVDQU  (AX)(DX*8), Y3
+	VPCMPGTQ Y3, Y0, Y2
+	VPCMPGTQ Y1, Y3, Y3
+	VPOR     Y2, Y3, Y3
+	VPTEST   Y3, Y3
+	JNZ      done
+	ADDQ     $0x00000004, DX
+
+four_test:
+	CMPQ DX, CX
+	JL   four
+
+done:
+	MOVQ DX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func longStepsAVX2(starts []int64, duration int64) int
+// Requires: AVX, AVX2
+TEXT ·longStepsAVX2(SB), NOSPLIT, $0-40
+	MOVQ         starts_base+0(FP), AX
+	MOVQ         duration+24(FP), CX
+	VMOVQ        CX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         starts_len+8(FP), CX
+	XORL         DX, DX
+	JMP          four_test
+
+four:
+	VMOVDQU  8(AX)(DX*8), Y1
+	VPSUBQ   (AX)(DX*8), Y1, Y1
+	VPCMPGTQ Y1, Y0, Y1
+	VPTEST   Y1, Y1
+	JNZ      done
+	ADDQ     $0x00000004, DX
+
+four_test:
+	CMPQ DX, CX
+	JL   four
+
+done:
+	MOVQ DX, ret+32(FP)
+	VZEROUPPER
+	RET
+
+// func alikeAVX2(codes []uint32) int
+// Requires: AVX, AVX2, BMI
+TEXT ·alikeAVX2(SB), NOSPLIT, $0-32
+	MOVQ         codes_base+0(FP), AX
+	VPBROADCASTD (AX), Y0
+	XORL         CX, CX
+	XORL         DX, DX
+	MOVQ         codes_len+8(FP), BX
+	JMP          eight_test
+
+eight:
+	VPCMPEQD  (AX)(CX*4), Y0, Y1
+	VMOVMSKPS Y1, DX
+	XORL      $0x000000ff, DX
+	JNZ       found
+	ADDQ      $0x00000008, CX
+
+eight_test:
+	CMPQ CX, BX
+	JL   eight
+	JMP  done
+
+found:
+	TZCNTQ DX, DX
+	ADDQ   DX, CX
+
+done:
+	MOVQ CX, ret+24(FP)
+	VZEROUPPER
+	RET
+
 // func scoreAVX2(tile []float32, weights []float32, table []float32, candidates []int32, from int, lanes *int32, scores *float32)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·scoreAVX2(SB), NOSPLIT, $0-120

@@ -20,4 +20,10 @@ func ringAVX2(_, _ []float64, _ *float64) int { return 0 }
 
 func narrowAVX2([]float32, []float64) uint64 { return 0 }
 
+func withinAVX2([]int64, int64, int64) int { return 0 }
+
+func longStepsAVX2([]int64, int64) int { return 0 }
+
+func alikeAVX2([]uint32) int { return 0 }
+
 func scatterAVX2(_, _ *int64, _ []uint32, _ *uint32) {}

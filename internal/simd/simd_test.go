@@ -290,3 +290,19 @@ func TestNarrowNoticesAnyLoss(t *testing.T) {
 		}
 	}
 }
+
+func TestScansStopAtTheFirstThatIsUnlike(t *testing.T) {
+	for n := 1; n < 30; n++ {
+		for odd := 1; odd <= n; odd++ { // At n, there is none.
+			times, numbers, codes := make([]int64, n+1), make([]int64, n+1), make([]uint32, n+1)
+			for i := range times {
+				times[i], numbers[i], codes[i] = int64(10*i), int64(i%3-1), 7
+			}
+			times[odd], numbers[odd], codes[odd] = times[odd]-1, int64(odd%2*4-2), 1<<31|7
+			under, within, alike := HasStepUnder(times[:n], 10), Within(numbers[:n], -1, 1), Alike(codes[:n])
+			if under != (odd < n) || within != odd || alike != odd {
+				t.Errorf("number %d of %d gives %v, %d and %d", odd, n, under, within, alike)
+			}
+		}
+	}
+}

@@ -44,7 +44,7 @@ func (r *Rules) nextUnusual(p *Path, i int) int {
 // findBreaks samples the beats, and finds the gaps and teleports.
 func (c *Cleaner) findBreaks() {
 	c.beats.Path = &c.Path
-	c.dense = !c.StepByStep && hasStepUnder(c.Times, c.markCell())
+	c.dense = !c.StepByStep && simd.HasStepUnder(c.Times, c.markCell())
 	if c.dense {
 		c.beats.take(&c.Path, beat, false)
 	}

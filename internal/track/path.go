@@ -111,7 +111,7 @@ func (s *sample) inWhole(i int) int {
 // take samples a path. If withLast is set, its last fix is taken in any case.
 func (s *sample) take(whole *Path, cell int64, withLast bool) {
 	s.Path = whole
-	if !hasStepUnder(whole.Times, cell) {
+	if !simd.HasStepUnder(whole.Times, cell) {
 		return
 	}
 	s.Path = &s.own
@@ -130,12 +130,4 @@ func (s *sample) take(whole *Path, cell int64, withLast bool) {
 	}
 	s.resize(n)
 	s.measure(Run{0, n})
-}
-
-func hasStepUnder(times []int64, duration int64) bool {
-	var under int64 // negative if any step is
-	for ; len(times) > 2; times = times[2:] {
-		under |= (times[1] - times[0] - duration) | (times[2] - times[1] - duration)
-	}
-	return under < 0 || len(times) == 2 && times[1]-times[0] < duration
 }

@@ -148,10 +148,7 @@ func (s *Summer) Sum(c *Cleaner) []CitySums {
 	}
 	var box Box
 	for lo := c.Kept.Lo; lo < c.Kept.Hi; {
-		hi := lo + 1
-		for cities := c.Tags[:c.Kept.Hi]; hi < len(cities) && cities[hi] == cities[lo]; {
-			hi++
-		}
+		hi := lo + simd.Alike(c.Tags[lo:c.Kept.Hi])
 		box.set(c.Lats[lo:hi], c.Lons[lo:hi])
 		s.of(c.Tags[lo]).addFixes(int64(hi-lo), &box)
 		lo = hi

@@ -222,10 +222,8 @@ func (d *timestampDecoder) decode(into *decoded, n int) error {
 			times[i] = files.Micros(t, d.unit)
 		}
 	}
-	for i, micros := range times {
-		if !parse.InRange(micros) {
-			times[i], into.unreadable[i] = parse.NoTime, true
-		}
+	for i := parse.CountInRange(times); i < n; i += 1 + parse.CountInRange(times[i+1:]) {
+		times[i], into.unreadable[i] = parse.NoTime, true
 	}
 	for _, row := range d.Nulls {
 		times[row] = parse.NoTime

@@ -66,10 +66,7 @@ func (v *Values[T]) page(values int) (err error) {
 	if err := v.readIndices(v.numbers, 0, len(v.entries)); err != nil {
 		return err
 	}
-	out, entries := v.Batch[old:][:values], v.entries
-	for i, number := range v.numbers[:values] {
-		out[i] = entries[number]
-	}
+	scratch.Gather(v.Batch[old:], v.entries, v.numbers)
 	return nil
 }
 
