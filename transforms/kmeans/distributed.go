@@ -71,10 +71,19 @@ func distribute(s beam.Scope, batches, state beam.PCollection, p Params) beam.PC
 	for _, name := range names {
 		s := s.Scope(name)
 		found := beam.ParDo(s, &passFn{onDevice: onDevice{Params: p}}, batches, beam.SideInput{Input: state})
-		found = combine.Globally(s, &addFindingsFn{}, found, combine.Auto())
+		if !p.hasFewBundles() {
+			found = combine.Globally(s, &addFindingsFn{}, found, combine.Auto())
+		}
 		state = beam.ParDo(s, &advanceFn{onDevice{Params: p}}, beam.Impulse(s), beam.SideInput{Input: state}, beam.SideInput{Input: found})
 	}
 	return state
+}
+
+// hasFewBundles reports whether the input is sure to be so small that one worker can add up what each bundle finds.
+// That spares each pass two shuffles.
+func (p Params) hasFewBundles() bool {
+	const timesOneWorkers = 16
+	return p.MostRows > 0 && p.MostRows/timesOneWorkers <= p.exactRows()
 }
 
 // passFn reads a bundle's batches in the background, and emits what it found in all.
@@ -125,7 +134,9 @@ type advanceFn struct{ onDevice }
 
 func (fn *advanceFn) ProcessElement(ctx context.Context, _ []byte, state *progress, all func(**findings) bool) (*progress, error) {
 	found := new(findings)
-	all(&found) // there are none if the pass was idle
+	for part := range wire.Values(all) { // There are none if the pass was idle.
+		found.Add(part)
+	}
 	next, err := state.Fit.Advance(ctx, fn.device, &found.Pass)
 	usage := fn.device.Usage()
 	usage.Add(state.Usage)

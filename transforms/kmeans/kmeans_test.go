@@ -212,3 +212,13 @@ func TestMistakesFailWhenTheGraphIsBuilt(t *testing.T) {
 		"not *kmeans.Model": func(s beam.Scope) { kmeans.Assign(s, one(s), one(s), kmeans.DefaultParams("x")) },
 	})
 }
+
+func TestABoundOnTheRowsDoesNotChangeADistributedFit(t *testing.T) {
+	points, params := blobs([]point{{0, 0}, {3, 1}, {1, 4}}, 300), kmeans.DefaultParams("x", "y")
+	params.ExactValues = 400
+	unbounded := fitWith(t, points, 50, params)
+	params.MostRows = int64(len(points))
+	if bounded := fitWith(t, points, 50, params); !reflect.DeepEqual(bounded, unbounded) {
+		t.Errorf("got %+v, and without the bound %+v", bounded, unbounded)
+	}
+}
