@@ -113,7 +113,7 @@ func (d Dialect) skipBlanks(buf []byte, at int) int {
 
 // quoted returns the cell that opens at buf[open] and the place after its closing quote, or len(buf) if there is none.
 func quoted(buf []byte, open int) (cell, int) {
-	c := cell{Span: text.Span{Lo: uint32(open + 1)}}
+	c := cell{Lo: uint32(open + 1)}
 	for at := open + 1; ; at += 2 {
 		i := bytes.IndexByte(buf[at:], '"')
 		if at += i; i < 0 || at+1 == len(buf) {

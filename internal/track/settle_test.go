@@ -41,7 +41,7 @@ func TestSettlingInPiecesEqualsCleaningAtOnce(t *testing.T) {
 func TestWhatAStreamHoldsIsBounded(t *testing.T) {
 	for _, interval := range []int64{second / 100, second} {
 		for _, moves := range []bool{false, true} {
-			c := &Cleaner{Rules: Rules{MaxSpeed: 500, MaxGap: 30 * minute, StopRadius: 100 * metre, StopDuration: 8 * 60 * minute}}
+			c := &Cleaner{MaxSpeed: 500, MaxGap: 30 * minute, StopRadius: 100 * metre, StopDuration: 8 * 60 * minute}
 			got := newVerdict()
 			if held := settleAll(c, steady(40_000, interval, moves), 5*minute, got); held > 2*MostWaiting+1000 || got.city("").Fixes != 40_000 {
 				t.Errorf("every %d µs: held %d fixes, and counted %d", interval, held, got.city("").Fixes)

@@ -63,7 +63,7 @@ func TestNeighboursAreBoundedAtAnyRateAndDuration(t *testing.T) {
 	for _, interval := range []int64{second / 100, second} {
 		for _, duration := range []int64{5 * minute, 8 * 60 * minute} {
 			for _, moves := range []bool{false, true} {
-				c := &Cleaner{Rules: Rules{MaxSpeed: 500, MaxGap: 30 * minute, StopRadius: 100 * metre, StopDuration: duration}}
+				c := &Cleaner{MaxSpeed: 500, MaxGap: 30 * minute, StopRadius: 100 * metre, StopDuration: duration}
 				edges := edgesOf(c, slices.Collect(slices.Chunk(steady(300_000, interval, moves), 30_000)))
 				for i, a := range c.Stitch(edges) {
 					if around := len(a.PlacedBefore) + len(a.KeptBefore) + len(a.KeptAfter) + len(a.PlacedAfter); len(edges[i].Placed) > most || around > most {

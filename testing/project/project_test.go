@@ -58,7 +58,7 @@ func TestImportsPointDown(t *testing.T) {
 func TestSmallPackagesStayLight(t *testing.T) {
 	heavy := regexp.MustCompile(`beam/runners|cloud\.google\.com|google\.golang\.org/api|aws|arrow-go| cgo$`)
 	format := `{{.ImportPath}}{{if and .CgoFiles (not .Standard)}} cgo{{end}}`
-	for _, dependency := range strings.Split(command(t, root, "go", "list", "-deps", "-f", format, "./transforms/lag", "./transforms/combine", "./transforms/redistribute"), "\n") {
+	for dependency := range strings.SplitSeq(command(t, root, "go", "list", "-deps", "-f", format, "./transforms/lag", "./transforms/combine", "./transforms/redistribute"), "\n") {
 		if heavy.MatchString(dependency) {
 			t.Errorf("lag, combine or redistribute pulls in %s", dependency)
 		}

@@ -81,7 +81,7 @@ func TestKeysTimestampsAndWindowsAreKept(t *testing.T) {
 			if windows != nil {
 				inputs = beam.WindowInto(p.Scope, windows, inputs)
 			}
-			results, failures := inference.Run(p.Scope, inputs, &squarer{}, inference.Params{Batching: inference.Batching{MaxCount: 8}, Retries: inference.Retries{Attempts: 1}})
+			results, failures := inference.Run(p.Scope, inputs, &squarer{}, inference.Params{MaxCount: 8, Attempts: 1})
 			beamtest.CheckElements(p, results, func(got []beamtest.Element[beamtest.KV[string, inference.Result[int, int]]]) {
 				distinct := map[string]bool{}
 				for _, e := range got {
@@ -111,7 +111,7 @@ func TestBrokenModelFailsTheJob(t *testing.T) {
 			calls.Store(0)
 			err := beamtest.RunOn(t, runner, func(p *beamtest.Pipeline) {
 				inference.Run(p.Scope, beam.CreateList(p.Scope, upTo(500)), &squarer{breaksAfter},
-					inference.Params{Batching: inference.Batching{MaxCount: 4}, Retries: inference.Retries{Attempts: 1, Patience: 100 * time.Millisecond}, InFlight: 1})
+					inference.Params{MaxCount: 4, Attempts: 1, Patience: 100 * time.Millisecond, InFlight: 1})
 			})
 			if !strings.Contains(fmt.Sprint(err), want) || !strings.Contains(fmt.Sprint(err), "out of order") {
 				t.Errorf("got %v, want %q", err, want)
@@ -123,7 +123,7 @@ func TestBrokenModelFailsTheJob(t *testing.T) {
 func TestAbandonedAndReplayedBundles(t *testing.T) {
 	beamtest.Init()
 	p, s := beam.NewPipelineWithRoot()
-	results, _ := inference.Run(s, beam.CreateList(s, upTo(130)), &squarer{}, inference.Params{Batching: inference.Batching{MaxCount: 8}, Retries: inference.Retries{Attempts: 1}})
+	results, _ := inference.Run(s, beam.CreateList(s, upTo(130)), &squarer{}, inference.Params{MaxCount: 8, Attempts: 1})
 	beam.ParDo0(s, sum, beam.Impulse(s), beam.SideInput{Input: beam.ParDo(s, countResult, results)})
 	if _, err := retrytest.Run(t.Context(), p, retrytest.Options{}); err != nil || seen.Load() != 119 {
 		t.Errorf("got %d results (%v)", seen.Load(), err)

@@ -59,8 +59,8 @@ func (fn *assignFn) assign(b *columnar.Batch, m *Model) (*columnar.Batch, error)
 	if err != nil {
 		return nil, err
 	}
-	clusters := columnar.Column{Field: columnar.Field{Name: ClusterColumn, Kind: columnar.Int64, Nullable: true}, Ints: scratch.Make[int64](b.Len()), Nulls: left}
-	distances := columnar.Column{Field: columnar.Field{Name: DistanceColumn, Kind: columnar.Float64, Nullable: true}, Floats: scratch.Make[float64](b.Len())}
+	clusters := columnar.Column{Name: ClusterColumn, Kind: columnar.Int64, Nullable: true, Ints: scratch.Make[int64](b.Len()), Nulls: left}
+	distances := columnar.Column{Name: DistanceColumn, Kind: columnar.Float64, Nullable: true, Floats: scratch.Make[float64](b.Len())}
 	if len(m.Centroids) == 0 {
 		clusters.Nulls = slices.Repeat([]bool{true}, b.Len())
 	} else if n := block.Len(); n > 0 {

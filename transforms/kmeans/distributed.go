@@ -70,7 +70,7 @@ func distribute(s beam.Scope, batches, state beam.PCollection, p Params) beam.PC
 	}
 	for _, name := range names {
 		s := s.Scope(name)
-		found := beam.ParDo(s, &passFn{onDevice: onDevice{Params: p}}, batches, beam.SideInput{Input: state})
+		found := beam.ParDo(s, &passFn{Params: p}, batches, beam.SideInput{Input: state})
 		if !p.hasFewBundles() {
 			found = combine.Globally(s, &addFindingsFn{}, found, combine.Auto())
 		}

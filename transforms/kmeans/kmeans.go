@@ -156,7 +156,7 @@ func Assign(s beam.Scope, batches, model beam.PCollection, p Params) beam.PColle
 
 func assign(s beam.Scope, batches, model beam.PCollection, p Params) (assigned, usage beam.PCollection) {
 	p.Start = nil // which is large, and of no use here
-	return beam.ParDo2(s, &assignFn{onDevice: onDevice{Params: p}}, batches, beam.SideInput{Input: model})
+	return beam.ParDo2(s, &assignFn{Params: p}, batches, beam.SideInput{Input: model})
 }
 
 // Outputs are what Cluster gives.

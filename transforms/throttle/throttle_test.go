@@ -93,7 +93,7 @@ func TestNothingIsLostOrDoubled(t *testing.T) {
 	for _, workers := range []int{1, 2} {
 		beamtest.Run(t, func(p *beamtest.Pipeline) {
 			s := &service{quota: rate.NewLimiter(400, 20), retryAfter: "0.05", flaky: true}
-			dead := throttle.Write(p.Scope, beam.CreateList(p.Scope, append(numbers(1000), -1)), s.start(p), throttle.Params{Batching: throttle.Batching{MaxCount: 5}, Parallelism: 5, Workers: workers})
+			dead := throttle.Write(p.Scope, beam.CreateList(p.Scope, append(numbers(1000), -1)), s.start(p), throttle.Params{MaxCount: 5, Parallelism: 5, Workers: workers})
 			beamtest.Check(p, dead, func(got []throttle.DeadLetter[int]) {
 				if len(got) != 1 || got[0].Row != -1 || got[0].Key == "" || !strings.Contains(got[0].Cause, "400") {
 					p.Errorf("the dead letters are %+v", got)
@@ -137,7 +137,7 @@ func BenchmarkQuota(b *testing.B) {
 			for b.Loop() {
 				s, began := &service{quota: rate.NewLimiter(quota, 20), retryAfter: c.retryAfter}, time.Now()
 				err := beamtest.RunOn(b, "direct", func(p *beamtest.Pipeline) {
-					throttle.Write(p.Scope, beam.CreateList(p.Scope, numbers(10*calls)), s.start(b), throttle.Params{Batching: throttle.Batching{MaxCount: 10}, CallsPerSecond: c.limit})
+					throttle.Write(p.Scope, beam.CreateList(p.Scope, numbers(10*calls)), s.start(b), throttle.Params{MaxCount: 10, CallsPerSecond: c.limit})
 				})
 				if err != nil || len(s.rows) != 10*calls {
 					b.Fatalf("stored %d rows (%v)", len(s.rows), err)
@@ -157,7 +157,7 @@ func TestServerErrorsAreNoRowsFault(t *testing.T) {
 		}))
 		defer server.Close()
 		err := beamtest.RunOn(t, "direct", func(p *beamtest.Pipeline) {
-			throttle.Write(p.Scope, beam.Create(p.Scope, 1, 2), poster{server.URL}, throttle.Params{Retries: throttle.Retries{Patience: 300 * time.Millisecond}})
+			throttle.Write(p.Scope, beam.Create(p.Scope, 1, 2), poster{server.URL}, throttle.Params{Patience: 300 * time.Millisecond})
 		})
 		if !strings.Contains(fmt.Sprint(err), "unavailable for too long") {
 			t.Errorf("status %d gives %v", status, err)

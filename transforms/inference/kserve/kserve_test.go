@@ -69,7 +69,7 @@ func TestEveryInputComesOutOnceThroughTimeoutsRestartsAndPoison(t *testing.T) {
 		bad, handler := []string{"corrupt1", "corrupt2", "hang"}, handlerFor(server.Start(p))
 		handler.TokenVariable = "MODEL_TOKEN"
 		all := slices.Insert(slices.Insert(images(400), 300, bad[1:]...), 0, bad[0])
-		results, failures := run(p, all, handler, inference.Params{Batching: inference.Batching{MaxCount: 4}, Retries: inference.Retries{Timeout: 400 * time.Millisecond}})
+		results, failures := run(p, all, handler, inference.Params{MaxCount: 4, Timeout: 400 * time.Millisecond})
 		beamtest.Check(p, results, func(got []result) {
 			var ids []string
 			for _, r := range got {
@@ -110,7 +110,7 @@ func TestServerThatCannotServeFailsTheJob(t *testing.T) {
 		handler := handlerFor(server)
 		spoil(server, handler)
 		err := beamtest.RunOn(t, "direct", func(p *beamtest.Pipeline) {
-			run(p, images(5), handler, inference.Params{Retries: inference.Retries{Patience: 500 * time.Millisecond}})
+			run(p, images(5), handler, inference.Params{Patience: 500 * time.Millisecond})
 		})
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -121,7 +121,7 @@ func TestServerThatCannotServeFailsTheJob(t *testing.T) {
 func TestBatchesKeepToTheirBytes(t *testing.T) {
 	server := new(fakemodel.Server).Start(t)
 	err := beamtest.RunOn(t, "direct", func(p *beamtest.Pipeline) {
-		run(p, slices.Repeat([]string{strings.Repeat("x", 500)}, 12), handlerFor(server), inference.Params{Batching: inference.Batching{MaxBytes: 3500, MaxWait: time.Hour}})
+		run(p, slices.Repeat([]string{strings.Repeat("x", 500)}, 12), handlerFor(server), inference.Params{MaxBytes: 3500, MaxWait: time.Hour})
 	})
 	if err != nil || server.Calls() != 4 { // the ID doubles each to about 1,000 bytes
 		t.Errorf("got %d calls (%v)", server.Calls(), err)
@@ -143,7 +143,7 @@ func BenchmarkAgainstOneCallEach(b *testing.B) {
 			name   string
 			inputs int
 			params inference.Params
-		}{{"one each", 200, inference.Params{Batching: inference.Batching{MaxCount: 1}, InFlight: 1}}, {"batched", 20_000, inference.Params{}}} {
+		}{{"one each", 200, inference.Params{MaxCount: 1, InFlight: 1}}, {"batched", 20_000, inference.Params{}}} {
 			b.Run(runner+"/"+c.name, func(b *testing.B) {
 				for b.Loop() {
 					server, began := (&fakemodel.Server{Cost: 5 * time.Millisecond}).Start(b), time.Now()

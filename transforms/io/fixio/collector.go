@@ -257,7 +257,7 @@ func (c *collector) learnTexts() {
 }
 
 func (c *collector) reject(i int, reason track.Reason, from origin) error {
-	row := reject.Row{Reason: reason, Time: c.times[i], Point: geo.Point{Lat: c.lats[i], Lon: c.lons[i]}, File: c.file.Path, ID: c.id(i), City: c.city(i)}
+	row := reject.Row{Reason: reason, Time: c.times[i], Lat: c.lats[i], Lon: c.lons[i], File: c.file.Path, ID: c.id(i), City: c.city(i)}
 	var broken bool
 	row.Position, row.Text, broken = from.describe(i)
 	if l := &c.file.Layout; c.file.Format == CSV && strings.Trim(row.Text, " \t\"\x00\x1a"+string(c.file.Dialect.Delimiter)) == "" {

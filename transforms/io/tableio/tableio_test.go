@@ -21,12 +21,12 @@ import (
 
 func sample() *columnar.Batch {
 	return &columnar.Batch{Columns: []columnar.Column{
-		{Field: columnar.Field{Name: "s", Kind: columnar.String}, Text: columnar.TextOf("=1+1", "-5", "a,\"b\"\né", "@x")},
-		{Field: columnar.Field{Name: "d", Kind: columnar.String, Nullable: true}, Dictionary: true, Text: columnar.TextOf("", "-x"), Codes: []uint32{1, 0, 9, 1}, Nulls: []bool{2: true}},
-		{Field: columnar.Field{Name: "f", Kind: columnar.Float64, Nullable: true}, Floats: []float64{3, 0.1, 1e300, math.Inf(1)}},
-		{Field: columnar.Field{Name: "i", Kind: columnar.Int64, Nullable: true}, Ints: []int64{1, -2, 3, 4}, Nulls: []bool{true}},
-		{Field: columnar.Field{Name: "t", Kind: columnar.Timestamp}, Ints: []int64{0, 1, 1e6, -1e6}},
-		{Field: columnar.Field{Name: "b", Kind: columnar.Bool}, Bools: []bool{true, false, false, true}},
+		{Name: "s", Kind: columnar.String, Text: columnar.TextOf("=1+1", "-5", "a,\"b\"\né", "@x")},
+		{Name: "d", Kind: columnar.String, Nullable: true, Dictionary: true, Text: columnar.TextOf("", "-x"), Codes: []uint32{1, 0, 9, 1}, Nulls: []bool{2: true}},
+		{Name: "f", Kind: columnar.Float64, Nullable: true, Floats: []float64{3, 0.1, 1e300, math.Inf(1)}},
+		{Name: "i", Kind: columnar.Int64, Nullable: true, Ints: []int64{1, -2, 3, 4}, Nulls: []bool{true}},
+		{Name: "t", Kind: columnar.Timestamp, Ints: []int64{0, 1, 1e6, -1e6}},
+		{Name: "b", Kind: columnar.Bool, Bools: []bool{true, false, false, true}},
 	}}
 }
 

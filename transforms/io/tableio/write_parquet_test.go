@@ -130,7 +130,7 @@ func checkStatistics(t *testing.T, footer *file.Reader, column int, values []any
 }
 
 func TestNaNHasNoBounds(t *testing.T) {
-	c := &columnar.Column{Field: columnar.Field{Kind: columnar.Float64}, Floats: []float64{1, math.NaN(), 2}}
+	c := &columnar.Column{Kind: columnar.Float64, Floats: []float64{1, math.NaN(), 2}}
 	if e := encoderFor([]*columnar.Column{c}, 3); e.least != nil {
 		t.Errorf("got %x to %x", e.least, e.most)
 	}
