@@ -108,10 +108,10 @@ func TestSessionsShareTheGPUAndItsBuffers(t *testing.T) {
 	for user := range 9 {
 		users.Go(func() {
 			s, err := gpu.Open(gpu.CUDA)
-			defer s.Close()
 			for n := 0; n < 20 && err == nil; n++ {
 				_, err = double(t, s, 100*n+user, 0)
 			}
+			s.Close()
 			if err != nil {
 				t.Error(err)
 			}

@@ -21,7 +21,7 @@ import (
 
 // Config is everything that the job can be told. Start from DefaultConfig.
 type Config struct {
-	Source  fixio.Params
+	Source  fixio.Params // whose MaxBad gives way to the one here
 	Tracks  geo.Params
 	Shuffle []lag.Option
 	MaxBad  float64 // the share of rows of one bad kind that marks a misread file; 1 turns the check off

@@ -59,7 +59,9 @@ func (j *Job) open(ctx context.Context) (err error) {
 	if c.Stage == LabelStage {
 		j.first, err = openFirstStage(ctx, c)
 	} else {
-		j.Source, err = fixio.Inspect(ctx, c.Source)
+		source := c.Source
+		source.MaxBad = 1 // The audit judges the files, together with the tracks.
+		j.Source, err = fixio.Inspect(ctx, source)
 	}
 	return err
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/trackbeam/trackbeam/gpu"
 	_ "github.com/trackbeam/trackbeam/gpu/cuda"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
+	"github.com/trackbeam/trackbeam/transforms/failure"
 	"github.com/trackbeam/trackbeam/transforms/io/tableio"
 	"github.com/trackbeam/trackbeam/transforms/redistribute"
 )
@@ -116,7 +117,7 @@ func main() {
 	flag.Parse()
 	beam.Init()
 	ctx := context.Background()
-	source, err := tableio.Inspect(ctx, tableio.SourceParams{Inputs: []string{*input}, Numbers: []string{"latitude", "longitude"}})
+	source, err := tableio.Inspect(ctx, tableio.SourceParams{Inputs: []string{*input}, Schema: position})
 	if err != nil {
 		log.Exit(ctx, err)
 	}
@@ -126,6 +127,6 @@ func main() {
 	measured := AddDistance(s, fixes, depots, gpu.Choice(*device))
 	tableio.Write(s, measured, tableio.Params{Dir: *output, Format: tableio.CSV, Schema: append(position, depotKm)})
 	if err := beamx.Run(ctx, p); err != nil {
-		log.Exit(ctx, err)
+		log.Exit(ctx, failure.Cause(err))
 	}
 }

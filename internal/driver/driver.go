@@ -43,10 +43,14 @@ type Address = uint64
 
 // Only the context that made one of these knows what it holds.
 type (
+	// A Module is compiled PTX.
 	Module any
+	// A Kernel is a function of a module.
 	Kernel any
+	// A Stream does its work in order.
 	Stream any
-	Event  any
+	// An Event marks a place in a stream.
+	Event any
 )
 
 // A Context holds what a process has on one GPU. Apart from Release, its methods must be called from within Bind.

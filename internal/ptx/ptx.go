@@ -183,7 +183,8 @@ func fail(format string, arguments ...any) { panic(&Fault{What: fmt.Sprintf(form
 // lanesOf iterates over the bits of a mask.
 func lanesOf(mask uint32) func(yield func(int) bool) {
 	return func(yield func(int) bool) {
-		for ; mask != 0 && yield(bits.TrailingZeros32(mask)%warpSize); mask &= mask - 1 {
+		for mask != 0 && yield(bits.TrailingZeros32(mask)%warpSize) {
+			mask &= mask - 1
 		}
 	}
 }

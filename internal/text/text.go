@@ -3,6 +3,7 @@ package text
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/trackbeam/trackbeam/internal/scratch"
 )
@@ -38,6 +39,18 @@ func (l *List) Append(s []byte) {
 func (l *List) AppendString(s string) {
 	l.Data = append(l.Data, s...)
 	l.end()
+}
+
+// AppendCells adds copies of cells.
+func (l *List) AppendCells(cells Cells) {
+	size := 0
+	for _, span := range cells.Spans {
+		size += int(span.Hi - span.Lo)
+	}
+	l.Data, l.Offsets = slices.Grow(l.Data, size), slices.Grow(l.Offsets, len(cells.Spans)+1)
+	for _, span := range cells.Spans {
+		l.Append(cells.Buf[span.Lo:span.Hi])
+	}
 }
 
 // AppendRange adds copies of the strings of another list from lo up to hi, which is more.

@@ -45,7 +45,8 @@ type plan struct {
 func (p *plan) attach[T gpu.Value](pointer *uint64, values []T) {
 	data := scratch.As[byte](values)
 	p.makeRoom(pointer, len(data))
-	p.image = append(scratch.Grow(p.image, int(p.size)-len(p.image))[:*pointer], data...)
+	p.image = scratch.Grow(p.image, int(p.size)-len(p.image))[:*pointer]
+	p.image = append(p.image, data...)
 }
 
 // makeRoom adds an array of so many bytes.

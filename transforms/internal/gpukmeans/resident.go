@@ -221,7 +221,7 @@ func (r *resident) replan(s screen, centroids []float64, wantSums bool) (err err
 		}
 	}
 	// The totals keep their place, and can be brought up to date, for as long as the screen and k are the same.
-	anew := !(r.tallied && r.loaded && r.scaled == s && len(centroids) == len(r.centroids))
+	anew := !r.tallied || !r.loaded || r.scaled != s || len(centroids) != len(r.centroids)
 	r.tallied = wantSums || !anew
 	r.centroids = append(r.centroids[:0], centroids...)
 	r.plan.send(r.q, anew, r.tallied)

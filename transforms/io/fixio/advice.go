@@ -11,6 +11,7 @@ import (
 	"github.com/trackbeam/trackbeam/internal/text"
 	"github.com/trackbeam/trackbeam/internal/track"
 	"github.com/trackbeam/trackbeam/transforms/internal/reject"
+	"github.com/trackbeam/trackbeam/transforms/io/internal/times"
 )
 
 const wrongEncoding = "its text is not in the encoding that it was read in, by default UTF-8; name the right one with --encoding, such as windows-1252 or big5"
@@ -34,7 +35,7 @@ func (c *collector) advise(row *reject.Row, i int, from origin, broken bool) str
 		return "if the file means something else by its marks, give --valid-column or --outlier-column as none"
 	case row.Reason == track.MissingID:
 		return "check that the id is in " + column(idRole)
-	case row.Time == parse.NoTime && l.contradicts(c.timeText(from, i)):
+	case row.Time == parse.NoTime && times.Contradicts(l.Time, []byte(c.timeText(from, i))):
 		return "give the order of its date with --date-order"
 	case row.Time == parse.NoTime && columns.Date != "":
 		return fmt.Sprintf("check that %s and %s make a time, and if they are in an unusual form, give it with --time-format", column(dateRole), column(timeRole))

@@ -1,6 +1,7 @@
 package fixio
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -8,8 +9,10 @@ import (
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
+	"github.com/trackbeam/trackbeam/internal/fault"
 	"github.com/trackbeam/trackbeam/internal/track"
 	"github.com/trackbeam/trackbeam/transforms/internal/reject"
+	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 )
 
 // A Census counts what Read found. It is made from the data, so it stays exact when bundles are retried.
@@ -85,10 +88,21 @@ func (c *Census) skip(path, why string) {
 // TooMany reports whether some bad rows mark a misread input: over half, or over 20 and over the share maxBad. With a
 // share of 1, none do.
 func TooMany(bad, rows int64, maxBad float64) bool {
-	return maxBad < 1 && (2*bad > rows || bad > 20 && float64(bad) > maxBad*float64(rows))
+	return files.TooMany(bad, rows, maxBad)
 }
 
-// Check returns an error, with an example and its likely cause, for the first file that looks misread.
+// judgeFn fails the pipeline if the input was misread, or read only in part.
+type judgeFn struct{ MaxBad float64 }
+
+func (fn *judgeFn) ProcessElement(ctx context.Context, c *Census) (*Census, error) {
+	err := c.Check(fn.MaxBad)
+	if err != nil {
+		err = fmt.Errorf("%w; a MaxBad of 1 accepts the data as it is", err)
+	}
+	return c, fault.Report(ctx, cmp.Or(files.CheckWhole(c.Unread), err))
+}
+
+// Check returns an error, with an example and its likely cause, for the first file that looks misread. Read calls it.
 func (c *Census) Check(maxBad float64) error {
 	if c.RoundedID != "" && maxBad < 1 {
 		return fmt.Errorf("a spreadsheet has rounded ids such as %q, which may merge vehicles; export that column as text, or name another with --id-column", c.RoundedID)

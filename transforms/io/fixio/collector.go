@@ -21,6 +21,7 @@ import (
 	"github.com/trackbeam/trackbeam/transforms/columnar"
 	"github.com/trackbeam/trackbeam/transforms/geo"
 	"github.com/trackbeam/trackbeam/transforms/internal/reject"
+	"github.com/trackbeam/trackbeam/transforms/io/internal/times"
 	"github.com/trackbeam/trackbeam/transforms/lag"
 )
 
@@ -263,7 +264,7 @@ func (c *collector) reject(i int, reason track.Reason, from origin) error {
 	if l := &c.file.Layout; c.file.Format == CSV && strings.Trim(row.Text, " \t\"\x00\x1a"+string(c.file.Dialect.Delimiter)) == "" {
 		c.census.file(c.file.Path).Rows-- // as a spreadsheet saves an empty row
 		return nil
-	} else if l.OrderFromData && row.Time == parse.NoTime && !broken && l.contradicts(c.timeText(from, i)) {
+	} else if l.OrderFromData && row.Time == parse.NoTime && !broken && times.Contradicts(l.Time, []byte(c.timeText(from, i))) {
 		return fmt.Errorf("the dates mix orders: others are %s, and %q is not; make them alike, or give --date-order to reject those of the other", l.Time.Order, c.timeText(from, i))
 	}
 	if reason == track.Unreadable && c.file.Format == CSV && c.startsOtherTable(row.Text, from, i) {

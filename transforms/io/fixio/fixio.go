@@ -5,6 +5,7 @@
 package fixio
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -29,7 +30,7 @@ type addCensusFn = tally.Fn[Census, *Census]
 func init() {
 	wire.Register[assignment]()
 	wire.Register[Census]()
-	for _, fn := range []any{&readFn{}, &readSoundFn{}, &addCensusFn{}, &spellFn{}} {
+	for _, fn := range []any{&readFn{}, &readSoundFn{}, &addCensusFn{}, &judgeFn{}, &spellFn{}} {
 		beam.RegisterDoFn(fn)
 	}
 }
@@ -38,10 +39,10 @@ func init() {
 type Outputs struct {
 	Blocks   beam.PCollection // *geo.Block
 	Rejected beam.PCollection // *columnar.Batch of geo.RejectedSchema
-	Census   beam.PCollection // one *Census, whose Check tells a misread file from a dirty one
+	Census   beam.PCollection // one *Census
 }
 
-// Read reads the files that Inspect found.
+// Read reads the files that Inspect found. It fails the pipeline if one looks misread, as Params.MaxBad says.
 func Read(s beam.Scope, source *Source) Outputs {
 	const t = check.Transform("fixio.Read")
 	if source == nil || len(source.Files) == 0 {
@@ -73,7 +74,8 @@ func Read(s beam.Scope, source *Source) Outputs {
 		// One worker reads such a file, and would also be left with all that is fused to the reading.
 		blocks, rejected = redistribute.Arbitrarily(s.Scope("Blocks"), blocks), redistribute.Arbitrarily(s.Scope("Rejected"), rejected)
 	}
-	return Outputs{blocks, rejected, total(s, censuses)}
+	judge := &judgeFn{MaxBad: cmp.Or(source.params.MaxBad, files.DefaultMaxBad)}
+	return Outputs{blocks, rejected, beam.ParDo(s, judge, total(s, censuses))}
 }
 
 type readFn struct {

@@ -48,6 +48,7 @@ func write(t *testing.T, dir string, files map[string]string) string {
 // expect reads the input on both runners. Blank coordinates are compared as -999, and cities folded.
 func expect(t *testing.T, params fixio.Params, want []geo.Fix, rejected ...rejection) {
 	t.Helper()
+	params.MaxBad = 1 // Some of these files are mostly dirt.
 	source, err := fixio.Inspect(t.Context(), params)
 	if err != nil {
 		t.Fatal(err)

@@ -34,6 +34,9 @@ type Params struct {
 	Coordinates Coordinates
 	CityAliases map[string][]string // the other names of each city
 
+	// MaxBad is the share of a file's rows that may be unreadable or impossible, if they are more than 20; 0.1 if it is 0.
+	// More than half never may. A share of 1 turns off this and all other checks for a misread file.
+	MaxBad float64
 	// SkipBadFiles leaves out a file that cannot be read to its end, and lists it in the census. Each file is then read twice.
 	SkipBadFiles bool
 	// FirstRows, if it is set, reads only about so many rows from the top of each file.
@@ -53,7 +56,7 @@ func (p Params) Validate() error {
 	}
 	_, err := p.places()
 	_, ofLimits := track.QualityLimitsOf(p.MaxAccuracy, p.MaxHDOP)
-	return cmp.Or(files.CheckEncoding(p.Encoding), parse.Style{Format: p.TimeFormat, Order: parse.Order(p.DateOrder)}.Validate(), p.Coordinates.validate(), ofLimits, err)
+	return cmp.Or(files.CheckEncoding(p.Encoding), parse.Style{Format: p.TimeFormat, Order: parse.Order(p.DateOrder)}.Validate(), p.Coordinates.validate(), ofLimits, files.CheckMaxBad(p.MaxBad), err)
 }
 
 // places are what the parameters say of cities, by their folded names.

@@ -17,6 +17,7 @@ import (
 
 func censusOf(t *testing.T, p fixio.Params) (census *fixio.Census) {
 	t.Helper()
+	p.MaxBad = 1
 	source, err := fixio.Inspect(t.Context(), p)
 	if err == nil {
 		err = beamtest.RunOn(t, "direct", func(p *beamtest.Pipeline) {

@@ -1,43 +1,27 @@
 package fixio
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/trackbeam/trackbeam/internal/cores"
 	"github.com/trackbeam/trackbeam/internal/parse"
 	"github.com/trackbeam/trackbeam/internal/store"
+	"github.com/trackbeam/trackbeam/internal/text"
 	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
+	"github.com/trackbeam/trackbeam/transforms/io/internal/times"
 )
 
 // This file settles what one time cannot show by itself. Anything but the order of dates is settled for each file.
 
 var (
-	writtenClock = regexp.MustCompile(`^\D{0,3}\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*(?i:[ap]\.?m\.?)?\s*(Z|UTC|GMT|[-+][\d:]+)?$`)
-	shortNumber  = regexp.MustCompile(`^\d{1,6}([.,]\d*)?$`)
-	digitClock   = regexp.MustCompile(`^([01]?\d|2[0-3])[0-5]\d[0-5]\d([.,]\d*)?$`)
-	paddedClock  = regexp.MustCompile(`^(([01]?\d|2[0-3])[0-5]\d[0-5]|[0-5]?\d[0-5]|[0-5])?\d([.,]\d*)?$`) // without its leading zeros
-	digitDate    = regexp.MustCompile(`^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])$`)
-	longFraction = regexp.MustCompile(`[.,]\d{4,}`)
+	shortNumber = regexp.MustCompile(`^\d{1,6}([.,]\d*)?$`)
+	paddedClock = regexp.MustCompile(`^(([01]?\d|2[0-3])[0-5]\d[0-5]|[0-5]?\d[0-5]|[0-5])?\d([.,]\d*)?$`) // without its leading zeros
 )
-
-// most reports whether nine cells in ten are so. The rest may be dirt.
-func most(cells []string, is func(string) bool) bool {
-	others := 0
-	for i := 0; i < len(cells) && 10*others <= len(cells); i++ {
-		if !is(cells[i]) {
-			others++
-		}
-	}
-	return len(cells) > 0 && 10*others <= len(cells)
-}
 
 // settleTimes decides whether the file has its dates in a column of their own, and what its numbers mean. It notes what the
 // top of the file shows of the order of dates.
@@ -47,52 +31,43 @@ func (f *File) settleTimes(ctx context.Context, in store.Reader, p *Params) erro
 	if p.Columns.Date == "" && f.hasPlainTimes(date >= 0) {
 		return nil
 	}
-	times, err := f.sampleTimes(ctx, in)
+	cells, err := f.sampleTimes(ctx, in)
 	if err != nil {
 		return err
 	}
-	numbers, wholeTimes := most(times, shortNumber.MatchString), most(times, func(cell string) bool {
+	numbers, wholeTimes := times.Most(cells, shortNumber.MatchString), times.Most(cells, func(cell string) bool {
 		_, ok := l.Time.Time([]byte(cell))
 		return ok && p.TimeFormat != ""
 	})
-	sinceMidnight := date >= 0 && l.Time.HasUnit() && most(times, func(cell string) bool {
+	sinceMidnight := date >= 0 && l.Time.HasUnit() && times.Most(cells, func(cell string) bool {
 		_, ok := l.Time.SinceMidnight([]byte(cell))
 		return ok
 	})
 	switch {
 	case sinceMidnight:
 		l.Places[dateRole], l.Clock, l.Time, f.Columns.Date = date, l.Time, parse.Style{}, f.Header()[date]
-		if times, err = f.sampleTimes(ctx, in); err != nil {
+		if cells, err = f.sampleTimes(ctx, in); err != nil {
 			return err
 		}
 	case wholeTimes && p.Columns.Date == "":
 		return nil
-	case p.Columns.Date != "" || date >= 0 && (numbers && !most(times, longFraction.MatchString) || most(times, writtenClock.MatchString)):
-		if numbers && p.TimeFormat == "" && (!most(times, paddedClock.MatchString) || !slices.ContainsFunc(times, digitClock.MatchString)) {
-			return fmt.Errorf(`%q holds numbers such as %s, which do not show that they are hhmmss: give --time-format for the date, a space and the clock, such as "%%F %%H%%M", or s if they are seconds`, f.Columns.Time, times[0])
+	case p.Columns.Date != "" || date >= 0 && (numbers && !times.Most(cells, times.LongFraction.MatchString) || times.Most(cells, times.WrittenClock.MatchString)):
+		if numbers && p.TimeFormat == "" && (!times.Most(cells, paddedClock.MatchString) || !slices.ContainsFunc(cells, times.DigitClock.MatchString)) {
+			return fmt.Errorf(`%q holds numbers such as %s, which do not show that they are hhmmss: give --time-format for the date, a space and the clock, such as "%%F %%H%%M", or s if they are seconds`, f.Columns.Time, cells[0])
 		}
 		l.Places[dateRole], l.PadClock, f.Columns.Date = date, numbers && (p.TimeFormat == "" || strings.Contains(p.TimeFormat, "%S")), f.Header()[date]
-		if times, err = f.sampleTimes(ctx, in); err != nil {
+		if cells, err = f.sampleTimes(ctx, in); err != nil {
 			return err
 		}
 	case p.TimeFormat == "":
-		if l.Time.Format, err = formatOf(times); err != nil {
+		if l.Time.Format, err = times.FormatOf(cells); err != nil {
 			return fmt.Errorf("%q %w", f.Columns.Time, err)
 		}
-		if date >= 0 && most(times, isNumber) {
-			return f.checkDates(ctx, in, date, times[0])
+		if date >= 0 && times.Most(cells, isNumber) {
+			return f.checkDates(ctx, in, date, cells[0])
 		}
 	}
-	unordered := 0
-	for _, cell := range times {
-		if _, ok := l.Time.Time([]byte(cell)); !ok && l.Time.Format == "" {
-			unordered++
-			f.order.See([]byte(cell))
-		}
-	}
-	if 10*unordered <= len(times) { // dirt, which is rejected
-		f.order = parse.OrderEvidence{}
-	}
+	f.order = times.EvidenceIn(cells, l.Time)
 	return nil
 }
 
@@ -141,53 +116,23 @@ func (f *File) hasPlainTimes(besideDates bool) bool {
 	return m.Micros > time.Date(1971, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
 }
 
-// formatOf tells when numbers are not time since 1970.
-func formatOf(times []string) (string, error) {
-	distinct := slices.Compact(slices.Sorted(slices.Values(times)))
-	const year1970, year2100 = 25569, 73051
-	days := most(times, func(cell string) bool {
-		x, _ := parse.Number([]byte(cell))
-		return x >= year1970 && x < year2100
-	})
-	fractional := func(cell string) bool {
-		x, _ := parse.Number([]byte(cell))
-		return x > math.Trunc(x)
-	}
-	switch {
-	case most(times, writtenClock.MatchString):
-		return "", fmt.Errorf("holds clocks without dates, such as %s; name the dates with --date-column, or give --time-format %%T if all are of one day", times[0])
-	case days && 2*len(slices.DeleteFunc(slices.Clone(times), longFraction.MatchString)) <= len(times):
-		return parse.Serial, nil
-	case days && slices.ContainsFunc(times, fractional):
-		return "", fmt.Errorf("holds numbers such as %s, which could be a spreadsheet's days or seconds; give --time-format serial or s", times[0])
-	case most(times, digitDate.MatchString) && len(distinct) < len(times):
-		return "%Y%m%d", nil
-	case len(distinct) > 20 && !slices.ContainsFunc(times, func(cell string) bool { return !digitClock.MatchString(cell) }) && distinct[0][:4] != distinct[len(distinct)-1][:4]:
-		return "", fmt.Errorf("holds numbers such as %s, which look like clocks without dates; name the dates with --date-column, or give --time-format %%H%%M%%S, or s if they are seconds", times[0])
-	}
-	return "", nil
-}
-
 // sampleTimes returns the text of the first few hundred times that are not missing.
-func (f *File) sampleTimes(ctx context.Context, in store.Reader) (times []string, err error) {
+func (f *File) sampleTimes(ctx context.Context, in store.Reader) (cells []string, err error) {
 	const enough, mostRows = 500, 100_000
 	rows := 0
 	err = peek(ctx, f, in, f.Top(), func(c *collector, from origin) bool {
-		for row := 0; row < len(c.times) && len(times) < enough; row++ {
+		for row := 0; row < len(c.times) && len(cells) < enough; row++ {
 			if c.times[row] != parse.NoTime || c.unreadable[row] {
 				if cell := strings.TrimSpace(c.timeText(from, row)); cell != "" {
-					times = append(times, cell)
+					cells = append(cells, cell)
 				}
 			}
 		}
 		rows += len(c.times)
-		return len(times) < enough && rows < mostRows
+		return len(cells) < enough && rows < mostRows
 	})
-	return times, err
+	return cells, err
 }
-
-// mostSearched bounds the bytes that are read for a date that shows the order.
-const mostSearched = 4 << 30
 
 // settleOrder gives all files one order of dates. If their tops leave it open, it reads on, in places spread over them.
 func (s *Source) settleOrder(ctx context.Context) error {
@@ -201,7 +146,7 @@ func (s *Source) settleOrder(ctx context.Context) error {
 	}
 	order, err := parse.Order(s.params.DateOrder), error(nil)
 	if order == "" && len(open) > 0 {
-		if err = s.search(ctx, open, &evidence); err != nil {
+		if err = search(ctx, open, &evidence); err != nil {
 			return err
 		}
 		if order, err = evidence.Order(); err != nil {
@@ -214,49 +159,19 @@ func (s *Source) settleOrder(ctx context.Context) error {
 	return nil
 }
 
-func (s *Source) search(ctx context.Context, open []File, evidence *parse.OrderEvidence) error {
-	var spans []files.Span
+func search(ctx context.Context, open []File, evidence *parse.OrderEvidence) error {
+	var plain []*files.File
 	for i := range open {
-		for _, sp := range open[i].Spans(4 << 20) {
-			sp.File = i
-			spans = append(spans, sp)
-		}
+		plain = append(plain, &open[i].File)
 	}
-	scattered := func(sp files.Span) uint64 { return (uint64(sp.File)<<40 + uint64(sp.Lo) + 1) * 0x9e3779b97f4a7c15 }
-	slices.SortFunc(spans, func(a, b files.Span) int { return cmp.Compare(scattered(a), scattered(b)) })
-	var mu sync.Mutex
-	var searched int
-	goOn := func(more *parse.OrderEvidence, bytes int) bool {
-		mu.Lock()
-		defer mu.Unlock()
-		evidence.Add(more)
-		searched += bytes
-		return evidence.Open() && int64(searched) < mostSearched
-	}
-	return cores.Each(len(spans), func(i int) error {
-		f, found := &open[spans[i].File], new(parse.OrderEvidence)
-		if !goOn(found, 0) {
-			return nil
-		}
+	return times.Search(plain, evidence, func(sp files.Span, see func(text.Cells) bool) error {
+		f := &open[sp.File]
 		_, err := f.Try(ctx, func(in store.Reader) error { // the job itself reports damage
-			return peek(ctx, f, in, spans[i], func(c *collector, _ origin) bool {
-				for row := range c.timeCells.Spans {
-					found.See(c.timeCells.At(row))
-				}
-				return goOn(found, len(c.timeCells.Buf))
-			})
+			return peek(ctx, f, in, sp, func(c *collector, _ origin) bool { return see(c.timeCells) })
 		})
 		if err != nil {
 			return fmt.Errorf("%s: %w", f.Path, err)
 		}
 		return nil
 	})
-}
-
-// contradicts reports whether a time that could not be read would be one in another order of dates.
-func (l *layout) contradicts(cell string) bool {
-	var evidence parse.OrderEvidence
-	evidence.See([]byte(cell))
-	_, ok := l.Time.Time([]byte(cell))
-	return evidence.Seen && !ok
 }

@@ -74,7 +74,7 @@ func (in *input) guessText(ctx context.Context, f store.Reader) error {
 		places[place] = place
 	}
 	const enoughRows = 1000
-	rows, enough := 0, errors.New("enough")
+	rows := 0
 	err := in.Scan(ctx, f, in.Top(), new(files.Scanner), places, func(s files.Records) error {
 		for place := range places {
 			for row := range min(s.Len(), enoughRows) {
@@ -84,11 +84,11 @@ func (in *input) guessText(ctx context.Context, f store.Reader) error {
 			}
 		}
 		if rows += s.Len(); rows >= enoughRows {
-			return enough
+			return errEnough
 		}
 		return nil
 	})
-	if in.bare = rows == 0; err != nil && !errors.Is(err, enough) {
+	if in.bare = rows == 0; err != nil && !errors.Is(err, errEnough) {
 		return err
 	}
 	anyPoints := slices.ContainsFunc(seen, func(m marks) bool { return m.points > 0 })

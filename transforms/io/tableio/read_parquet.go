@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"unicode/utf8"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/float16"
 	"github.com/apache/arrow-go/v18/parquet"
@@ -19,11 +19,11 @@ import (
 	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 )
 
-// A decoder appends a Parquet column's next n rows, of which the first has the given number in its file, to a column.
+// A decoder appends a Parquet column's next n rows to a column of its own kind. Some can also append to one of Float64.
 type decoder interface {
 	Open(group *file.RowGroupReader, place int) error
 	Close()
-	decode(into *columnar.Column, n int, first int64) error
+	decode(into *columnar.Column, n int, p *parser) error
 }
 
 func guessParquet(column *schema.Column) guess {
@@ -124,7 +124,7 @@ type converter[T any] struct {
 	put func(into *columnar.Column, values []T)
 }
 
-func (d *converter[T]) decode(into *columnar.Column, n int, _ int64) error {
+func (d *converter[T]) decode(into *columnar.Column, n int, _ *parser) error {
 	if err := d.Read(n); err != nil {
 		return files.Damaged(err)
 	}
@@ -165,56 +165,119 @@ type speller[T any] struct {
 
 func asText[T any](spell func(dst []byte, v T) []byte) decoder { return &speller[T]{spell: spell} }
 
-func (d *speller[T]) decode(into *columnar.Column, n int, first int64) error {
+func (d *speller[T]) decode(into *columnar.Column, n int, p *parser) error {
 	if err := d.Read(n); err != nil {
 		return files.Damaged(err)
 	}
 	d.cells = d.Spell(d.cells, d.spell)
-	if into.Kind == columnar.Float64 {
-		return appendCells(into, d.cells, ',', first)
+	if into.Kind != columnar.String {
+		p.append(into, d.cells)
+		return nil
 	}
-	for row := range n {
-		if cell := d.cells.At(row); d.IsNull(row) {
-			into.AppendNull()
-		} else if into.Text.Append(cell); !utf8.Valid(cell) {
-			return fmt.Errorf("column %q holds bytes that are not text, in row %d", into.Name, first+int64(row))
-		}
+	for _, row := range d.Nulls {
+		into.SetNull(into.Len() + row)
 	}
+	p.appendText(into, d.cells, "is not text")
 	return nil
 }
 
+// A recaster reads a column as another kind than its own, by the rules for text.
+type recaster struct {
+	decoder
+	kind  columnar.Kind
+	cells text.Cells
+}
+
+func (d *recaster) decode(into *columnar.Column, n int, p *parser) error {
+	own := columnar.Column{Kind: d.kind}
+	if err := d.decoder.decode(&own, n, p); err != nil {
+		return err
+	}
+	d.cells = spell(d.cells, &own)
+	p.append(into, d.cells)
+	return nil
+}
+
+// spell returns a column as the cells of a CSV file without quotes, in the memory of old.
+func spell(old text.Cells, c *columnar.Column) text.Cells {
+	plain := layout{appendString: func(dst, s []byte) []byte { return append(dst, s...) }}
+	buf, spans := old.Buf[:0], old.Spans[:0]
+	for row := range c.Len() {
+		start := len(buf)
+		buf = plain.appendCell(buf, c, row)
+		spans = append(spans, text.Span{Lo: uint32(start), Hi: uint32(len(buf))})
+	}
+	return text.Cells{Buf: slices.Grow(buf, text.Padding), Spans: spans}
+}
+
+// A localiser reads timestamps that are marked as having no zone.
+type localiser struct{ decoder }
+
+func (d localiser) decode(into *columnar.Column, n int, p *parser) error {
+	old := len(into.Ints)
+	err := d.decoder.decode(into, n, p)
+	for row := old; row < len(into.Ints); row++ {
+		into.Ints[row] = p.zone.Instant(into.Ints[row])
+	}
+	return err
+}
+
+// decoderAs returns the decoder that reads a column as the given kind.
+func decoderAs(column *schema.Column, wanted columnar.Kind, location *time.Location) decoder {
+	d, kind, _ := decoderFor(column)
+	if t, ok := column.LogicalType().(schema.TimestampLogicalType); ok && !t.IsAdjustedToUTC() && location != time.UTC {
+		d = localiser{d}
+	}
+	if kind == wanted || kind == columnar.String || kind == columnar.Int64 && wanted == columnar.Float64 {
+		return d
+	}
+	return &recaster{decoder: d, kind: kind}
+}
+
 func (r *reader) readParquet(ctx context.Context, in *input, f store.Reader, sp files.Span) error {
-	return in.EachRowGroup(ctx, f, sp, in.Places, func(group *file.RowGroupReader, first int64) error {
-		decoders := make([]decoder, len(in.Places))
-		for i, place := range in.Places {
-			decoders[i], _, _ = decoderFor(group.MetaData().Schema.Column(place))
-			if err := decoders[i].Open(group, place); err != nil {
+	parsers := r.parsersFor(in)
+	return in.EachRowGroup(ctx, f, sp, in.places(), func(group *file.RowGroupReader, first int64) error {
+		decoders := make([]decoder, len(parsers)) // nil for a folder's column
+		for i, p := range parsers {
+			if p.Place == inFolder {
+				continue
+			}
+			decoders[i] = decoderAs(group.MetaData().Schema.Column(p.Place), r.schema[i].Kind, r.location)
+			if err := decoders[i].Open(group, p.Place); err != nil {
 				return files.Damaged(err)
 			}
 			defer decoders[i].Close()
 		}
 		rows := r.batchRows
-		if groupBytes := group.MetaData().TotalByteSize(); slices.ContainsFunc(r.schema[:len(decoders)], func(f columnar.Field) bool { return f.Kind == columnar.String }) {
-			rows = int(max(min(int64(rows), maxBatchBytes*group.NumRows()/max(groupBytes, 1)), 1))
+		if slices.ContainsFunc(r.schema[:len(decoders)], func(f columnar.Field) bool { return f.Kind == columnar.String }) {
+			rows = int(max(min(int64(rows), maxBatchBytes*group.NumRows()/max(group.MetaData().TotalByteSize(), 1)), 1))
 		}
 		for end := first + group.NumRows(); first < end; first += int64(rows) {
 			n := int(min(int64(rows), end-first))
-			b := r.newBatch(n)
-			err := cores.Each(len(decoders), func(i int) (err error) {
-				defer files.Recover(&err)
-				const inCache = 4096
-				for done := 0; done < n && err == nil; done += inCache {
-					err = decoders[i].decode(&b.Columns[i], min(inCache, n-done), first+int64(done))
-				}
+			d := r.newDraft(in, parsers, first, n)
+			d.rows = n
+			if err := cores.Each(len(decoders), func(i int) error { return d.decode(i, decoders[i]) }); err != nil {
 				return err
-			})
-			if err == nil {
-				err = r.finish(b, in, first)
 			}
-			if err != nil {
+			if err := r.finish(d); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+}
+
+// decode fills one of the draft's columns.
+func (d *draft) decode(column int, from decoder) (err error) {
+	const inCache = 4096
+	defer files.Recover(&err)
+	into, p := &d.Columns[column], d.parsers[column]
+	if from == nil {
+		p.appendFolder(into, d.rows)
+		return nil
+	}
+	for done := 0; done < d.rows && err == nil; done += inCache {
+		err = from.decode(into, min(inCache, d.rows-done), p)
+	}
+	return err
 }

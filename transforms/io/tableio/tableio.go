@@ -1,4 +1,5 @@
-// Package tableio reads CSV, JSON Lines and Parquet tables into columnar batches, and writes batches as a folder of part files.
+// Package tableio reads CSV, JSON Lines and Parquet tables into structs or columnar batches, and writes either as a folder
+// of part files.
 package tableio
 
 import (

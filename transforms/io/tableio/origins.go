@@ -1,0 +1,98 @@
+package tableio
+
+import (
+	"fmt"
+	"net/url"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/trackbeam/trackbeam/internal/parse"
+	"github.com/trackbeam/trackbeam/transforms/columnar"
+	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
+)
+
+// An input is a file, and where it has the source's columns.
+type input struct {
+	files.File
+	Origins []origin // by column
+
+	guesses []guess // by place
+	bare    bool    // a CSV file with only a header
+}
+
+// An origin is where a file has a column, and how it writes it.
+type origin struct {
+	Place int // among the file's columns, or inFolder
+	// A folder such as city=Paris gives its files that column.
+	Folder     string
+	NullFolder bool
+
+	Spaced        bool // A space follows each delimiter, as the header shows.
+	Mark          byte // the decimal mark that a number must not have
+	Time          parse.Style
+	OrderFromData bool // and not from the user
+}
+
+const inFolder = -1
+
+// places returns the file's columns that are read, each once.
+func (in *input) places() (places []int) {
+	for _, o := range in.Origins {
+		if o.Place != inFolder && !slices.Contains(places, o.Place) {
+			places = append(places, o.Place)
+		}
+	}
+	return places
+}
+
+func (in *input) guessAt(o origin) guess {
+	if o.Place == inFolder {
+		return guess{kind: columnar.String, foreignMark: ','}
+	}
+	return in.guesses[o.Place]
+}
+
+// sameNames are the ways in which a name can match, strictest first.
+var sameNames = []func(a, b string) bool{
+	func(a, b string) bool { return a == b },
+	strings.EqualFold,
+	func(a, b string) bool { return strings.EqualFold(joiners.Replace(a), joiners.Replace(b)) },
+}
+
+var joiners = strings.NewReplacer("_", "", " ", "", "-", "")
+
+// find looks for a column in the file, and then in the names of its folders, the nearest first.
+func (in *input) find(name string) (origin, error) {
+	folders := strings.Split(path.Dir(filepath.ToSlash(in.Path)), "/")
+	for _, same := range sameNames {
+		matches := func(column string) bool { return same(strings.TrimSpace(column), strings.TrimSpace(name)) }
+		if place := slices.IndexFunc(in.Header(), matches); place >= 0 {
+			if slices.ContainsFunc(in.Header()[place+1:], matches) {
+				return origin{}, fmt.Errorf("has two columns called %q; rename one", name)
+			}
+			spaced := in.Format == files.CSV && place > 0 && strings.HasPrefix(in.Header()[place], " ")
+			return origin{Place: place, Spaced: spaced, Mark: in.guesses[place].foreignMark}, nil
+		}
+	}
+	for _, folder := range slices.Backward(folders) {
+		key, value, isPartition := strings.Cut(folder, "=")
+		if !isPartition || !sameNames[len(sameNames)-1](unescape(key), strings.TrimSpace(name)) {
+			continue
+		}
+		if value == nullFolder || value == "NULL" { // as Hive and DuckDB write it
+			return origin{Place: inFolder, NullFolder: true}, nil
+		}
+		return origin{Place: inFolder, Folder: unescape(value), Mark: ','}, nil
+	}
+	return origin{}, fmt.Errorf("has no column %q; its columns are %s", name, files.Quoted(in.Header()))
+}
+
+// unescape leaves a name such as 100% as it is, since no writer has escaped it.
+func unescape(s string) string {
+	if plain, err := url.PathUnescape(s); err == nil {
+		return plain
+	}
+	return s
+}

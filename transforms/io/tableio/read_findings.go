@@ -1,0 +1,110 @@
+package tableio
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/trackbeam/trackbeam/internal/fault"
+	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
+)
+
+// A Count says how much was read.
+type Count struct {
+	Rows int64 // with any that were rejected
+	// Suspect counts the CSV records with a quoted cell that spans lines which look like rows.
+	Suspect int64
+	// Unread is 0, or the pipeline has failed: the runner has lost part of the work.
+	Unread int64
+}
+
+// Add adds another count.
+func (c *Count) Add(o *Count) {
+	*c = Count{c.Rows + o.Rows, c.Suspect + o.Suspect, c.Unread + o.Unread}
+}
+
+// A BadRow is a row that could not be read, with the first of its faults.
+type BadRow struct {
+	File string
+	// One of these says where it is, from 0, and the other is -1. Text that is read in pieces has only the offset.
+	Row, Byte int64
+	Column    string // empty if the whole line is at fault
+	Text      string // the start of that cell or line
+	Cause     string
+}
+
+func (b BadRow) describe() error {
+	where := fmt.Sprint("row ", b.Row)
+	if b.Row < 0 {
+		where = fmt.Sprint("the row at byte ", b.Byte)
+	}
+	if b.Column == "" {
+		return fmt.Errorf("%s, %q, %s", where, b.Text, b.Cause)
+	}
+	return fmt.Errorf("%s has %q in column %q, which %s", where, b.Text, b.Column, b.Cause)
+}
+
+// findings are made from the data, so they stay exact when bundles are retried.
+type findings struct {
+	Count
+	Files map[string]fileFindings // by path, if bad rows are rejected
+}
+
+type fileFindings struct {
+	Rows, Bad int64
+	First     BadRow
+}
+
+func (f *findings) note(path string, rows int, bad []BadRow) {
+	found := fileFindings{Rows: int64(rows), Bad: int64(len(bad))}
+	if len(bad) > 0 {
+		found.First = bad[0]
+	}
+	f.addFile(path, found)
+}
+
+func (f *findings) addFile(path string, o fileFindings) {
+	if f.Files == nil {
+		f.Files = map[string]fileFindings{}
+	}
+	sum := f.Files[path]
+	earlier := cmp.Or(cmp.Compare(o.First.Row, sum.First.Row), cmp.Compare(o.First.Byte, sum.First.Byte)) < 0
+	if sum.Bad == 0 || o.Bad > 0 && earlier {
+		sum.First = o.First
+	}
+	sum.Rows += o.Rows
+	sum.Bad += o.Bad
+	f.Files[path] = sum
+}
+
+func (f *findings) Add(o *findings) {
+	f.Count.Add(&o.Count)
+	for path, file := range o.Files {
+		f.addFile(path, file)
+	}
+}
+
+// judgeFn fails the pipeline if the input was misread, or read only in part.
+type judgeFn struct {
+	MaxBad    float64
+	Rejecting bool
+}
+
+func (fn *judgeFn) ProcessElement(ctx context.Context, f *findings) (*Count, error) {
+	return &f.Count, fault.Report(ctx, cmp.Or(files.CheckWhole(f.Unread), fn.judge(f)))
+}
+
+func (fn *judgeFn) judge(f *findings) error {
+	const override = "a MaxBad of 1 accepts the data as it is"
+	for _, path := range slices.Sorted(maps.Keys(f.Files)) {
+		if file := f.Files[path]; files.TooMany(file.Bad, file.Rows, fn.MaxBad) {
+			return fmt.Errorf("%s: %d of %d rows are bad: %w; %s", path, file.Bad, file.Rows, file.First.describe(), override)
+		}
+	}
+	if fn.Rejecting && fn.MaxBad < 1 && f.Suspect > 0 {
+		return fmt.Errorf("%d quoted cells span lines that look like rows, which stray quotes would hide; %s", f.Suspect, override)
+	}
+	return nil
+}

@@ -1,0 +1,108 @@
+package tableio
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/trackbeam/trackbeam/internal/cores"
+	"github.com/trackbeam/trackbeam/internal/parse"
+	"github.com/trackbeam/trackbeam/internal/text"
+	"github.com/trackbeam/trackbeam/transforms/columnar"
+	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
+	"github.com/trackbeam/trackbeam/transforms/io/internal/times"
+)
+
+// settleTimes finds out what the numbers in a column of times mean in each file, and the one order of its dates in all.
+func (s *Source) settleTimes(ctx context.Context, column int) error {
+	p, name := &s.params, s.Schema[column].Name
+	shown := make([]parse.OrderEvidence, len(s.files))
+	err := cores.Each(len(s.files), func(i int) (err error) {
+		in := &s.files[i]
+		o := &in.Origins[column]
+		o.Time.Format = p.TimeFormat
+		if in.guessAt(*o).kind == columnar.Timestamp {
+			return nil
+		}
+		cells, err := in.sample(ctx, column)
+		if err == nil && p.TimeFormat == "" {
+			o.Time.Format, err = times.FormatOf(cells)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: column %q %w", in.Path, name, err)
+		}
+		shown[i] = times.EvidenceIn(cells, o.Time)
+		return nil
+	})
+	order := parse.Order(p.DateOrder)
+	if err == nil && order == "" {
+		order, err = s.orderOf(ctx, column, shown)
+	}
+	for i := range s.files {
+		o := &s.files[i].Origins[column]
+		o.Time.Order, o.OrderFromData = order, p.DateOrder == ""
+	}
+	return err
+}
+
+// orderOf reads on where what the tops of the files have shown leaves the order open.
+func (s *Source) orderOf(ctx context.Context, column int, shown []parse.OrderEvidence) (parse.Order, error) {
+	var evidence parse.OrderEvidence
+	var open []*input
+	var plain []*files.File
+	for i := range shown {
+		if shown[i].Seen {
+			evidence.Add(&shown[i])
+			open, plain = append(open, &s.files[i]), append(plain, &s.files[i].File)
+		}
+	}
+	if len(open) == 0 {
+		return "", nil
+	}
+	err := times.Search(plain, &evidence, func(sp files.Span, see func(text.Cells) bool) error {
+		return open[sp.File].scanColumn(ctx, column, sp, see)
+	})
+	if err != nil {
+		return "", err
+	}
+	order, err := evidence.Order()
+	if err != nil {
+		return "", fmt.Errorf("%s: in %q, %w", open[0].Path, s.Schema[column].Name, err)
+	}
+	return order, nil
+}
+
+// sample returns the text of the first few hundred cells of a column that are not missing.
+func (in *input) sample(ctx context.Context, column int) (cells []string, err error) {
+	const enough, mostRows = 500, 100_000
+	rows := 0
+	err = in.scanColumn(ctx, column, in.Top(), func(batch text.Cells) bool {
+		for row := 0; row < len(batch.Spans) && len(cells) < enough; row++ {
+			if cell := strings.TrimSpace(string(batch.At(row))); !parse.IsNull([]byte(cell)) {
+				cells = append(cells, cell)
+			}
+		}
+		rows += len(batch.Spans)
+		return len(cells) < enough && rows < mostRows
+	})
+	return cells, err
+}
+
+// scanColumn passes see the text of a column in a span, until it returns false.
+func (in *input) scanColumn(ctx context.Context, column int, sp files.Span, see func(text.Cells) bool) error {
+	alone := &input{File: in.File, Origins: in.Origins[column:][:1]}
+	var cells text.Cells
+	r := &reader{schema: columnar.Schema{{Kind: columnar.String, Nullable: true}}, location: time.UTC, batchRows: 1024, reject: func([]BadRow) {}}
+	r.yield = func(b *columnar.Batch) error {
+		if cells = spell(cells, &b.Columns[0]); see(cells) {
+			return nil
+		}
+		return errEnough
+	}
+	if err := r.readSpan(ctx, alone, sp); !errors.Is(err, errEnough) {
+		return err
+	}
+	return nil
+}
