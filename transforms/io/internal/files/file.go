@@ -163,6 +163,9 @@ func Inspect[T any](ctx context.Context, inputs []string, o Options, describe fu
 }
 
 func (f *File) inspect(in store.Reader, o *Options) error {
+	if f.Size == 0 && neverEmpty.MatchString(f.Path) {
+		return errNoBytes
+	}
 	magic := make([]byte, 10)
 	_, err := in.ReadAt(magic, 0)
 	if err = unlessEOF(err); err == nil && bytes.HasPrefix(magic, []byte("PAR1")) {

@@ -3,6 +3,7 @@ package files
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/bzip2"
 	"context"
 	"errors"
@@ -162,7 +163,7 @@ func (f *File) inspectText(in store.Reader, o *Options) error {
 		if head, err = f.head(in, csvscan.MaxMultiline); err != nil {
 			return err
 		}
-		return f.inspectJSON(head, at)
+		return cmp.Or(findHole(bytes.NewReader(head), 0), f.inspectJSON(head, at))
 	}
 	return f.inspectCSV(head, at, o)
 }
@@ -188,6 +189,7 @@ type Scanner struct {
 func (f *File) Scan(ctx context.Context, in store.Reader, sp Span, s *Scanner, places []int, do func(Records) error) error {
 	s.table.reset(len(places), do)
 	scan := func(r io.Reader, start, end int64) error {
+		r = &holeFinder{Reader: r, offset: start}
 		switch f.Format {
 		case JSONL:
 			return f.scanJSON(r, start, end, &s.table, places)
@@ -225,7 +227,8 @@ func (f *File) Scan(ctx context.Context, in store.Reader, sp Span, s *Scanner, p
 	start, err := max(sp.Lo-1, f.FirstRecord), error(nil) // in JSON Lines, within the line before
 	if f.Format == CSV {
 		if start, err = s.csv.Sync(in, f.Dialect, f.FirstRecord, sp.Lo, f.Size); err != nil {
-			return err
+			around := max(sp.Lo-csvscan.MaxLine, 0) // A long hole looks like a long line.
+			return cmp.Or(findHole(io.NewSectionReader(in, around, 2*csvscan.MaxLine), around), err)
 		}
 	}
 	s.table.skipLine = sp.Lo > f.FirstRecord
