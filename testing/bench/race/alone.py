@@ -9,7 +9,19 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from race import CACHE, HERE, SEED, Run, best, generated, header, peer, row, run, trackbeam
+from race import (
+    CACHE,
+    HERE,
+    SEED,
+    Run,
+    best,
+    generated,
+    header,
+    peer,
+    row,
+    run,
+    trackbeam,
+)
 
 ROOT = HERE.parents[2]
 MAIN = ["fleet.csv", "fleet.parquet"]
