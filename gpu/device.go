@@ -127,10 +127,12 @@ func (d *device) run(do func(*Queue) error) error {
 	q := &Queue{device: d, lane: l}
 	var own error
 	q.check(d.context.Bind(func() error {
-		defer q.finish() // also after a panic, so that no kernel outlives its buffers
+		succeeded := false
+		defer func() { q.finish(succeeded) }() // also after a panic, so that no kernel outlives its buffers
 		q.check(l.open(d.context))
 		if q.err == nil {
 			own = do(q)
+			succeeded = own == nil
 		}
 		return nil
 	}))

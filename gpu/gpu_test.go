@@ -218,10 +218,10 @@ func TestReservedAndShelvedBuffersOutlastARun(t *testing.T) {
 
 func TestTheShelfKeepsTheNewestThatWasWrittenWhole(t *testing.T) {
 	s := open(t, gpu.CUDA)
-	shelve := func(value byte, size int, then func(*gpu.Queue)) (got []byte) {
+	shelve := func(value byte, size int, then func(*gpu.Queue) error) (got []byte) {
 		_ = s.Run(gpu.Work{OnGPU: func(q *gpu.Queue) error { // What matters is what it leaves.
 			b, err := q.Reserve(size)
-			then(q)
+			err = errors.Join(err, then(q))
 			q.Copy(b, slices.Repeat([]byte{value}, size))
 			b.Shelve("table")
 			return err
@@ -234,9 +234,13 @@ func TestTheShelfKeepsTheNewestThatWasWrittenWhole(t *testing.T) {
 		})
 		return got
 	}
-	nothing, fail := func(*gpu.Queue) {}, func(q *gpu.Queue) { q.Launch(scale, gpu.ThreadEach(1)) }
-	got := [][]byte{shelve(1, 4, nothing), shelve(2, 4, nothing), shelve(3, 3, nothing), shelve(4, 4, fail)}
-	if want := "[[1 1 1 1] [2 2 2 2] [3 3 3] []]"; fmt.Sprint(got) != want {
+	nothing, giveUp := func(*gpu.Queue) error { return nil }, func(*gpu.Queue) error { return errors.New("own") }
+	fail := func(q *gpu.Queue) error {
+		q.Launch(scale, gpu.ThreadEach(1))
+		return nil
+	}
+	got := [][]byte{shelve(1, 4, nothing), shelve(2, 4, nothing), shelve(3, 3, nothing), shelve(4, 4, fail), shelve(5, 4, giveUp)}
+	if want := "[[1 1 1 1] [2 2 2 2] [3 3 3] [] []]"; fmt.Sprint(got) != want {
 		t.Errorf("got %v, want %s", got, want)
 	}
 }

@@ -61,10 +61,15 @@ func ThreadEach(n int) Grid {
 // a pointer, an integer of 32 or 64 bits for one that holds it, and a float32 or float64 for one of the same size.
 // PTX does not tell a pointer from an integer of 64 bits, nor what it points to, so those are the caller's to get right.
 func (q *Queue) Launch(k Kernel, grid Grid, arguments ...any) {
+	for _, argument := range arguments {
+		if b, isBuffer := argument.(Buffer); isBuffer {
+			q.use(b, 0)
+		}
+	}
 	if q.err != nil {
 		return
 	}
-	words, err := q.encode(k, arguments)
+	words, err := k.encode(arguments)
 	if err != nil {
 		q.fail(fmt.Errorf("gpu: kernel %s: %w", k.name, err))
 	}
@@ -88,7 +93,7 @@ func (q *Queue) Launch(k Kernel, grid Grid, arguments ...any) {
 }
 
 // encode returns a kernel's arguments as the driver takes them.
-func (q *Queue) encode(k Kernel, arguments []any) ([]uint64, error) {
+func (k Kernel) encode(arguments []any) ([]uint64, error) {
 	if k.module == nil {
 		return nil, errors.New("it is of no module")
 	}
@@ -101,9 +106,6 @@ func (q *Queue) encode(k Kernel, arguments []any) ([]uint64, error) {
 	}
 	words := make([]uint64, len(arguments))
 	for i, argument := range arguments {
-		if b, isBuffer := argument.(Buffer); isBuffer {
-			q.use(b, 0)
-		}
 		var fits bool
 		words[i], fits = wordOf(argument, types[i])
 		if !fits {

@@ -176,8 +176,8 @@ func (q *Queue) fail(err error) {
 	}
 }
 
-// finish waits for the GPU, and lets go of the Run's buffers.
-func (q *Queue) finish() {
+// finish waits for the GPU, and lets go of the Run's buffers. Succeeded is what the work itself says.
+func (q *Queue) finish(succeeded bool) {
 	if q.lane.stream != nil {
 		q.check(q.lane.wait(q.device.context))
 	}
@@ -185,6 +185,6 @@ func (q *Queue) finish() {
 		b.Free()
 	}
 	for l := range q.held {
-		q.device.memory.release(l, q.err != nil)
+		q.device.memory.release(l, q.err != nil || !succeeded)
 	}
 }

@@ -64,7 +64,7 @@ func Open(c Choice) (*Session, error) {
 
 // Work is one thing to do, written for each device.
 type Work struct {
-	// OnGPU may be cut short by the loss of the GPU, and then be followed by OnCPU. It must not call Run.
+	// OnGPU may be cut short by the loss of the GPU, and then be followed by OnCPU. Neither may call Run or Close.
 	OnGPU func(*Queue) error
 	OnCPU func() error
 	// Saving, if set, is about how much sooner the GPU would finish. Auto leaves work that saves less than nothing to

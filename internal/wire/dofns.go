@@ -10,6 +10,7 @@ import (
 // The functions in this file register a DoFn that runs for each row, so that Beam calls its ProcessElement without
 // reflection. They are named, as in Beam's package register, by the numbers of its parameters and results. That package
 // also instantiates every form that any other method could have, which adds megabytes to a program for each DoFn.
+// These register no schemas. A worker gets that of a user's row type from the register.Emitter call beside them.
 
 // A call runs one instance's ProcessElement. It appends the results to out, whose memory it may keep using.
 type call func(in, out []any) []any

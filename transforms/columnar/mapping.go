@@ -135,6 +135,8 @@ func (m mapping) readRow(b *Batch, i int, row reflect.Value) error {
 			v = v.Elem()
 		}
 		switch {
+		case c.Kind == Float64 && v.OverflowFloat(c.Floats[i]):
+			return fmt.Errorf("column %q holds %g, which does not fit a %v", c.Name, c.Floats[i], v.Type())
 		case c.Kind == Float64:
 			v.SetFloat(c.Floats[i])
 		case c.Kind == String:

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
 
+	"github.com/trackbeam/trackbeam/internal/fault"
 	"github.com/trackbeam/trackbeam/internal/wire"
 	"github.com/trackbeam/trackbeam/transforms/internal/check"
 	"github.com/trackbeam/trackbeam/transforms/internal/windowing"
@@ -132,7 +133,7 @@ func (fn *toRowsFn) ProcessElement(b *Batch, emit func(beam.T)) error {
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("columnar.ToRows[%v]: %w", fn.Type.T, err)
+		return fault.Mark(fmt.Errorf("columnar.ToRows[%v]: %w", fn.Type.T, err))
 	}
 	return nil
 }

@@ -63,17 +63,12 @@ func (f *File) settleTimes(ctx context.Context, in store.Reader, p *Params) erro
 		if l.Time.Format, err = times.FormatOf(cells); err != nil {
 			return fmt.Errorf("%q %w", f.Columns.Time, err)
 		}
-		if date >= 0 && times.Most(cells, isNumber) {
+		if date >= 0 && times.Most(cells, times.IsNumber) {
 			return f.checkDates(ctx, in, date, cells[0])
 		}
 	}
 	f.order = times.EvidenceIn(cells, l.Time)
 	return nil
-}
-
-func isNumber(cell string) bool {
-	_, ok := parse.Number([]byte(cell))
-	return ok
 }
 
 // checkDates refuses a number that was read as a whole time, if the column of dates says otherwise.
@@ -89,7 +84,7 @@ func (f *File) checkDates(ctx context.Context, in store.Reader, place int, first
 	for _, date := range dates {
 		for _, style := range []parse.Style{{Format: "%Y%m%d"}, {Order: parse.DayFirst}, {Order: parse.MonthFirst}, {Order: parse.YearFirst}} {
 			const near = 2 * 86400e6
-			if m, ok := style.Time([]byte(date)); ok && (style.Format != "" && len(date) == 8 || !isNumber(date)) {
+			if m, ok := style.Time([]byte(date)); ok && (style.Format != "" && len(date) == 8 || !times.IsNumber(date)) {
 				if example = date; math.Abs(float64(m.Micros-read.Micros)) < near {
 					return err
 				}
@@ -109,7 +104,7 @@ func (f *File) hasPlainTimes(besideDates bool) bool {
 	if f.Format == Parquet {
 		return isTimestamp(f.Column(place))
 	}
-	if place >= len(f.FirstRow()) || besideDates && isNumber(f.FirstRow()[place]) {
+	if place >= len(f.FirstRow()) || besideDates && times.IsNumber(f.FirstRow()[place]) {
 		return false
 	}
 	m, _ := f.Layout.Time.Time([]byte(f.FirstRow()[place]))

@@ -21,6 +21,7 @@ type guess struct {
 	typeName        string
 	numbers, others int  // cells at the top of the file
 	fractional      bool // holds measurements, which lose nothing as Float64, unlike ids
+	sureOfMark      bool // some number shows that the other is no separator of thousands
 	foreignMark     byte // the decimal mark that its numbers must not have
 }
 
@@ -98,6 +99,10 @@ func (in *input) guessText(ctx context.Context, f store.Reader) error {
 		european := anyCommas || in.Dialect.Delimiter == ';' && (!sawPoint[place] || m.whole > 0)
 		in.guesses[place].fractional = sawPoint[place] || m.commas > 0
 		in.guesses[place].kind, in.guesses[place].foreignMark = columnar.String, ','
+		in.guesses[place].sureOfMark = m.points+m.commas > 0 || in.Format == files.JSONL
+		if in.Format == files.JSONL && m.commas == 0 { // Its numbers have points, whatever its other strings hold.
+			continue
+		}
 		if m.points == 0 && (m.commas > 0 || european && !anyPoints) {
 			in.guesses[place].foreignMark = '.'
 		}

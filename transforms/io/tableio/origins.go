@@ -31,6 +31,7 @@ type origin struct {
 
 	Spaced        bool // A space follows each delimiter, as the header shows.
 	Mark          byte // the decimal mark that a number must not have
+	SureOfMark    bool // the other, so that 1.000 cannot be a thousand
 	Time          parse.Style
 	OrderFromData bool // and not from the user
 }
@@ -72,21 +73,43 @@ func (in *input) find(name string) (origin, error) {
 			if slices.ContainsFunc(in.Header()[place+1:], matches) {
 				return origin{}, fmt.Errorf("has two columns called %q; rename one", name)
 			}
-			spaced := in.Format == files.CSV && place > 0 && strings.HasPrefix(in.Header()[place], " ")
-			return origin{Place: place, Spaced: spaced, Mark: in.guesses[place].foreignMark}, nil
+			g := in.guesses[place]
+			return origin{Place: place, Mark: g.foreignMark, SureOfMark: g.sureOfMark}, nil
 		}
-	}
-	for _, folder := range slices.Backward(folders) {
-		key, value, isPartition := strings.Cut(folder, "=")
-		if !isPartition || !sameNames[len(sameNames)-1](unescape(key), strings.TrimSpace(name)) {
-			continue
+		for _, folder := range slices.Backward(folders) {
+			key, value, isPartition := strings.Cut(folder, "=")
+			switch {
+			case !isPartition || !matches(unescape(key)):
+			case value == nullFolder:
+				return origin{Place: inFolder, NullFolder: true}, nil
+			default:
+				return origin{Place: inFolder, Folder: unescape(value), Mark: ','}, nil
+			}
 		}
-		if value == nullFolder || value == "NULL" { // as Hive and DuckDB write it
-			return origin{Place: inFolder, NullFolder: true}, nil
-		}
-		return origin{Place: inFolder, Folder: unescape(value), Mark: ','}, nil
 	}
 	return origin{}, fmt.Errorf("has no column %q; its columns are %s", name, files.Quoted(in.Header()))
+}
+
+// shareKey gives a key to the files of JSON Lines whose first lines lack it, if another has it. A writer may leave a key
+// out wherever its value is missing.
+func shareKey(all []input, name string) {
+	var key []string
+	var lacking []*input
+	for i := range all {
+		in := &all[i]
+		o, err := in.find(name)
+		switch {
+		case in.Format != files.JSONL:
+		case err != nil:
+			lacking = append(lacking, in)
+		case o.Place != inFolder:
+			key = in.Keys[o.Place]
+		}
+	}
+	for i := 0; i < len(lacking) && key != nil; i++ {
+		lacking[i].AddKey(key...)
+		lacking[i].guesses = append(lacking[i].guesses, guess{kind: columnar.String, foreignMark: ',', sureOfMark: true})
+	}
 }
 
 // unescape leaves a name such as 100% as it is, since no writer has escaped it.

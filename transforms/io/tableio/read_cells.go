@@ -76,7 +76,7 @@ func (p *parser) appendStrings(c *columnar.Column, cells text.Cells) {
 			c.SetNull(old + i)
 		}
 	}
-	p.appendText(c, cells, "is not UTF-8; name its --encoding")
+	p.appendText(c, cells, "is not UTF-8; name its encoding")
 }
 
 // appendText checks all cells in one go, and only if that fails looks for those that are at fault.
@@ -98,8 +98,8 @@ func (p *parser) hasForeignMark(cell []byte) bool {
 	return p.Mark != 0 && bytes.IndexByte(cell, p.Mark) >= 0 && bytes.ContainsAny(cell, "0123456789")
 }
 
-func (p *parser) unclearMark() string {
-	return fmt.Sprintf("is not a plain number: %q could mark thousands or a fraction; save numbers without thousands separators", p.Mark)
+func unclearMark(mark byte) string {
+	return fmt.Sprintf("is not a plain number: %q could mark thousands or a fraction; save numbers without thousands separators", mark)
 }
 
 func (p *parser) appendFloats(c *columnar.Column, cells text.Cells) {
@@ -109,7 +109,7 @@ func (p *parser) appendFloats(c *columnar.Column, cells text.Cells) {
 	for i, x := range c.Floats[old:] {
 		cell, row := cells.At(i), old+i
 		if p.hasForeignMark(cell) {
-			p.refuse(c, row, cell, p.unclearMark())
+			p.refuse(c, row, cell, unclearMark(p.Mark))
 			continue
 		}
 		if !math.IsNaN(x) {
@@ -140,23 +140,29 @@ func (p *parser) appendEach[T any](c *columnar.Column, values []T, cells text.Ce
 	return values
 }
 
+const (
+	exactInFloat32, exactInFloat64 = 1 << 24, 1 << 53
+
+	notWhole   = "is not a whole number of at most 64 bits"
+	lostDigits = "has been a float, and may have lost its last digits"
+)
+
 // whole also reads 12.0, as pandas writes a column of integers that has a gap. It does so only while that is sure to have
 // lost no digit, and never with an exponent, which is how a spreadsheet rounds an id.
 func (p *parser) whole(cell []byte) (int64, string) {
-	if p.hasForeignMark(cell) {
-		return 0, p.unclearMark()
+	digits, mark := cell, bytes.IndexAny(cell, ".,")
+	if p.hasForeignMark(cell) || mark >= 0 && !p.SureOfMark && grouped.Match(cell) {
+		return 0, unclearMark(cell[mark])
 	}
-	digits := cell
-	if mark := bytes.IndexAny(cell, ".,"); mark >= 0 && len(bytes.TrimRight(cell[mark+1:], "0")) == 0 {
+	if mark >= 0 && len(bytes.TrimRight(cell[mark+1:], "0")) == 0 {
 		digits = cell[:mark]
 	}
 	n, err := strconv.ParseInt(string(digits), 10, 64)
-	const exactInFloats = 1 << 53
 	switch {
 	case err != nil:
-		return 0, "is not a whole number of at most 64 bits"
-	case len(digits) < len(cell) && (n >= exactInFloats || n <= -exactInFloats):
-		return 0, "has been a float, and may have lost its last digits"
+		return 0, notWhole
+	case len(digits) < len(cell) && (n >= exactInFloat64 || n <= -exactInFloat64):
+		return 0, lostDigits
 	}
 	return n, ""
 }
@@ -201,7 +207,7 @@ func (p *parser) refuseTime(c *columnar.Column, row int, cell []byte) {
 		p.refuse(c, row, cell, fmt.Sprintf("is not %s, as other dates are; make them alike, or give DateOrder to reject those of the other order", p.Time.Order))
 		p.bad[len(p.bad)-1].misread = true
 	default:
-		p.refuse(c, row, cell, "is not a date in the order that DateOrder gives")
+		p.refuse(c, row, cell, "is a date that needs another DateOrder than the rest")
 	}
 }
 

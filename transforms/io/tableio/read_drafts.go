@@ -63,7 +63,7 @@ type draft struct {
 	rows     int
 	offsets  []int64   // of each row of text, where a span does not know the rows' numbers
 	broken   []badCell // whole lines
-	blank    []int     // lines of spaces alone, which are no rows
+	blank    []int     // lines without text, which are no rows
 }
 
 // newDraft returns a draft whose Float64 columns have room for n rows, in one allocation.

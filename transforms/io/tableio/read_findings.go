@@ -35,6 +35,10 @@ type BadRow struct {
 	Cause     string
 }
 
+func (b BadRow) precedes(o BadRow) bool {
+	return cmp.Or(cmp.Compare(b.File, o.File), cmp.Compare(b.Row, o.Row), cmp.Compare(b.Byte, o.Byte)) < 0
+}
+
 func (b BadRow) describe() error {
 	where := fmt.Sprint("row ", b.Row)
 	if b.Row < 0 {
@@ -49,12 +53,17 @@ func (b BadRow) describe() error {
 // findings are made from the data, so they stay exact when bundles are retried.
 type findings struct {
 	Count
-	Files map[string]fileFindings // by path, if bad rows are rejected
+	FirstSuspect BadRow
+	Files        map[string]fileFindings // by path, if bad rows are rejected
 }
 
 type fileFindings struct {
 	Rows, Bad int64
 	First     BadRow
+}
+
+func (f *findings) suspect(path string, offset int64) {
+	f.Add(&findings{Suspect: 1, FirstSuspect: BadRow{File: path, Byte: offset}})
 }
 
 func (f *findings) note(path string, rows int, bad []BadRow) {
@@ -70,16 +79,22 @@ func (f *findings) addFile(path string, o fileFindings) {
 		f.Files = map[string]fileFindings{}
 	}
 	sum := f.Files[path]
-	earlier := cmp.Or(cmp.Compare(o.First.Row, sum.First.Row), cmp.Compare(o.First.Byte, sum.First.Byte)) < 0
-	if sum.Bad == 0 || o.Bad > 0 && earlier {
-		sum.First = o.First
-	}
-	sum.Rows += o.Rows
-	sum.Bad += o.Bad
+	sum.add(o)
 	f.Files[path] = sum
 }
 
+func (f *fileFindings) add(o fileFindings) {
+	if f.Bad == 0 || o.Bad > 0 && o.First.precedes(f.First) {
+		f.First = o.First
+	}
+	f.Rows += o.Rows
+	f.Bad += o.Bad
+}
+
 func (f *findings) Add(o *findings) {
+	if f.Suspect == 0 || o.Suspect > 0 && o.FirstSuspect.precedes(f.FirstSuspect) {
+		f.FirstSuspect = o.FirstSuspect
+	}
 	f.Count.Add(&o.Count)
 	for path, file := range o.Files {
 		f.addFile(path, file)
@@ -98,13 +113,20 @@ func (fn *judgeFn) ProcessElement(ctx context.Context, f *findings) (*Count, err
 
 func (fn *judgeFn) judge(f *findings) error {
 	const override = "a MaxBad of 1 accepts the data as it is"
+	const fewRows = 20 // A partition may well have one row, and that bad. So small files are judged only with all others.
+	var all fileFindings
 	for _, path := range slices.Sorted(maps.Keys(f.Files)) {
-		if file := f.Files[path]; files.TooMany(file.Bad, file.Rows, fn.MaxBad) {
+		file := f.Files[path]
+		if file.Rows > fewRows && files.TooMany(file.Bad, file.Rows, fn.MaxBad) {
 			return fmt.Errorf("%s: %d of %d rows are bad: %w; %s", path, file.Bad, file.Rows, file.First.describe(), override)
 		}
+		all.add(file)
 	}
-	if fn.Rejecting && fn.MaxBad < 1 && f.Suspect > 0 {
-		return fmt.Errorf("%d quoted cells span lines that look like rows, which stray quotes would hide; %s", f.Suspect, override)
+	if files.TooMany(all.Bad, all.Rows, fn.MaxBad) {
+		return fmt.Errorf("%d of %d rows are bad: in %s, %w; %s", all.Bad, all.Rows, all.First.File, all.First.describe(), override)
+	}
+	if first := f.FirstSuspect; fn.Rejecting && fn.MaxBad < 1 && f.Suspect > 0 {
+		return fmt.Errorf("%s: from byte %d, quoted cells span lines that look like rows, which stray quotes would hide; %s", first.File, first.Byte, override)
 	}
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/float16"
 	"github.com/apache/arrow-go/v18/parquet"
@@ -27,7 +26,7 @@ type decoder interface {
 }
 
 func guessParquet(column *schema.Column) guess {
-	g := guess{typeName: fmt.Sprintf("%v (%v)", column.PhysicalType(), column.LogicalType()), others: 1, foreignMark: ','}
+	g := guess{typeName: fmt.Sprintf("%v (%v)", column.PhysicalType(), column.LogicalType()), others: 1, foreignMark: ',', sureOfMark: true}
 	if column.MaxRepetitionLevel() > 0 {
 		g.typeName = "a list"
 		return g
@@ -181,59 +180,6 @@ func (d *speller[T]) decode(into *columnar.Column, n int, p *parser) error {
 	return nil
 }
 
-// A recaster reads a column as another kind than its own, by the rules for text.
-type recaster struct {
-	decoder
-	kind  columnar.Kind
-	cells text.Cells
-}
-
-func (d *recaster) decode(into *columnar.Column, n int, p *parser) error {
-	own := columnar.Column{Kind: d.kind}
-	if err := d.decoder.decode(&own, n, p); err != nil {
-		return err
-	}
-	d.cells = spell(d.cells, &own)
-	p.append(into, d.cells)
-	return nil
-}
-
-// spell returns a column as the cells of a CSV file without quotes, in the memory of old.
-func spell(old text.Cells, c *columnar.Column) text.Cells {
-	plain := layout{appendString: func(dst, s []byte) []byte { return append(dst, s...) }}
-	buf, spans := old.Buf[:0], old.Spans[:0]
-	for row := range c.Len() {
-		start := len(buf)
-		buf = plain.appendCell(buf, c, row)
-		spans = append(spans, text.Span{Lo: uint32(start), Hi: uint32(len(buf))})
-	}
-	return text.Cells{Buf: slices.Grow(buf, text.Padding), Spans: spans}
-}
-
-// A localiser reads timestamps that are marked as having no zone.
-type localiser struct{ decoder }
-
-func (d localiser) decode(into *columnar.Column, n int, p *parser) error {
-	old := len(into.Ints)
-	err := d.decoder.decode(into, n, p)
-	for row := old; row < len(into.Ints); row++ {
-		into.Ints[row] = p.zone.Instant(into.Ints[row])
-	}
-	return err
-}
-
-// decoderAs returns the decoder that reads a column as the given kind.
-func decoderAs(column *schema.Column, wanted columnar.Kind, location *time.Location) decoder {
-	d, kind, _ := decoderFor(column)
-	if t, ok := column.LogicalType().(schema.TimestampLogicalType); ok && !t.IsAdjustedToUTC() && location != time.UTC {
-		d = localiser{d}
-	}
-	if kind == wanted || kind == columnar.String || kind == columnar.Int64 && wanted == columnar.Float64 {
-		return d
-	}
-	return &recaster{decoder: d, kind: kind}
-}
-
 func (r *reader) readParquet(ctx context.Context, in *input, f store.Reader, sp files.Span) error {
 	parsers := r.parsersFor(in)
 	return in.EachRowGroup(ctx, f, sp, in.places(), func(group *file.RowGroupReader, first int64) error {
@@ -242,7 +188,11 @@ func (r *reader) readParquet(ctx context.Context, in *input, f store.Reader, sp 
 			if p.Place == inFolder {
 				continue
 			}
-			decoders[i] = decoderAs(group.MetaData().Schema.Column(p.Place), r.schema[i].Kind, r.location)
+			column := group.MetaData().Schema.Column(p.Place)
+			decoders[i], _, _ = decoderFor(column)
+			if !r.numbered {
+				decoders[i] = decoderAs(column, r.schema[i].Kind)
+			}
 			if err := decoders[i].Open(group, p.Place); err != nil {
 				return files.Damaged(err)
 			}

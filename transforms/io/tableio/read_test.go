@@ -105,7 +105,7 @@ func TestFoldersAreColumns(t *testing.T) {
 	if diff := beamtest.Diff(got, want, 0); diff != "" || err != nil {
 		t.Errorf("%v\n%s", err, diff)
 	}
-	for path, want := range map[string]string{"x=far/x=100%/a.csv": "100%", "X=São Paulo/a.csv": "São Paulo"} {
+	for path, want := range map[string]string{"x=far/x=100%/a.csv": "100%", "X=São Paulo/a.csv": "São Paulo", "x=NULL/a.csv": "NULL"} {
 		got, _, err := readRows[one[string]](t, "direct", from(save(t, path, "y\n1\n2\n")))
 		if !slices.Equal(got, []one[string]{{want}, {want}}) || err != nil {
 			t.Errorf("%s gives %v, %v", path, got, err)
@@ -140,6 +140,9 @@ func TestCells(t *testing.T) {
 	}
 	check(cells[int64](t, plain, " -9223372036854775808 ", "+12.00", "1.5", "9223372036854775808", "3.56938E+14", "9007199254740992.0", "1,000", "", "N/A"),
 		"[{-9223372036854775808}]", "[{12}]", "not a whole", "not a whole", "not a whole", "lost its last digits", "could mark thousands", "is missing", "is missing")
+	check(cells[int64](t, plain, "1.000", "1.0000"), "could mark thousands", "[{1}]")
+	check(cells[time.Time](t, plain, "20240103", "20240103040506", "2021", "45292", "2024010112", "09:30"),
+		"[{2024-01-03 00:00:00", "[{2024-01-03 04:05:06", "give a TimeFormat", "give a TimeFormat", "give a TimeFormat", "clocks without dates")
 	check(cells[*int64](t, plain, "", "NULL"), "[{<nil>}]", "[{<nil>}]")
 	check(cells[float64](t, plain, "1e3", "1,5", "", "abc"), "[{1000}]", "[{1.5}]", "[{NaN}]", "not a number")
 	check(cells[bool](t, plain, "TRUE", "0", "no", "2"), "[{true}]", "[{false}]", "[{false}]", "neither")
@@ -149,7 +152,53 @@ func TestCells(t *testing.T) {
 		want, want, want, want, want, "not a time", "no date shows whether")
 	check(cells[time.Time](t, tableio.SourceParams{Timezone: "Asia/Taipei"}, "2026-03-13 12:00:00", "2026-03-13 04:00:00Z"), want, want)
 	check(cells[time.Time](t, tableio.SourceParams{TimeFormat: "%d.%m.%Y %Hh"}, "13.03.2026 04h"), want)
-	check(cells[time.Time](t, tableio.SourceParams{DateOrder: "mdy"}, "03/02/2026", "13/02/2026"), "2026-03-02", "in the order that DateOrder gives")
+	check(cells[time.Time](t, tableio.SourceParams{DateOrder: "mdy"}, "03/02/2026", "13/02/2026"), "2026-03-02", "needs another DateOrder")
+}
+
+func TestFilesAsOthersWriteThem(t *testing.T) {
+	folder := func(contents ...string) tableio.SourceParams {
+		var params tableio.SourceParams
+		for _, text := range contents {
+			params.Inputs = append(params.Inputs, save(t, "a", text))
+		}
+		return params
+	}
+	years := func(params tableio.SourceParams) string {
+		rows, bad, err := readRows[one[time.Time]](t, "direct", params)
+		var years []int
+		for _, row := range rows {
+			years = append(years, row.X.Year())
+		}
+		slices.Sort(years)
+		return fmt.Sprint(slices.Compact(years), len(bad), err)
+	}
+	const day, infinity = 86400e6, math.MaxInt64
+	endless := filepath.Join(t.TempDir(), "table")
+	beamtest.Collect[*tableio.Table](func(s beam.Scope) beam.PCollection {
+		b := &columnar.Batch{Columns: []columnar.Column{{Name: "x", Kind: columnar.Timestamp, Ints: []int64{day, 2 * day, infinity}}}}
+		return tableio.Write(s, beam.Create(s, b), tableio.Params{Dir: endless, Schema: b.Schema()})
+	})
+	for want, params := range map[string]tableio.SourceParams{
+		"[1968 1971 1990 2000 2024] 0 <nil>": folder("x\n1704067200000\n44582400000\n-63158400000\n946684800000\n631152000000\n", "x\n44582400000\n"),
+		"in one file and":                    folder("x\n1704067200000\n", "x\n1704067200\n"),
+		"[2024] 1 <nil>":                     folder("x\n" + strings.Repeat("2024-01-01\n", 30) + "01/02/2025\n"),
+		"[2023] 1 <nil>":                     folder("x\n2023-01-01\n2023-01-02\n", "x\nsoon\n"),
+		"2 of 3 rows are bad":                folder("x\n2023-01-01\n", "x\nsoon\n", "x\nlater\n"),
+		"[2022] 0 <nil>":                     folder("x,y\n2022-01-01,a\n,\n,\n , \n"),
+		"[1970] 1 <nil>":                     from(endless),
+	} {
+		if got := years(params); !strings.Contains(got, want) {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+	optional, _, err := readRows[one[*int64]](t, "direct", folder(`{"x":5,"s":"1,5"}`, `{"y":1}`))
+	if diff := beamtest.Diff(optional, []one[*int64]{{new(int64(5))}, {nil}}, 0); diff != "" || err != nil {
+		t.Errorf("%v\n%s", err, diff)
+	}
+	floats, _, err := readRows[one[float64]](t, "direct", folder(`{"x":1.125,"s":"1,5"}`))
+	if !slices.Equal(floats, []one[float64]{{1.125}}) || err != nil {
+		t.Errorf("got %v, %v", floats, err)
+	}
 }
 
 func TestSpacesThatAreNoData(t *testing.T) {
@@ -179,8 +228,8 @@ func TestOneLateDateSettlesTheOrderAndOneOfEachIsRefused(t *testing.T) {
 }
 
 func TestParquetIsReadAsOtherKindsWhereThatLosesNothing(t *testing.T) {
-	floats, bad, err := readRows[one[int64]](t, "direct", from(writeRows(t, []one[float64]{{3}, {-4}, {5}, {0.5}, {math.MaxInt64}}, tableio.Params{})))
-	if beamtest.Diff(floats, []one[int64]{{3}, {-4}, {5}}, 0) != "" || len(bad) != 2 || err != nil {
+	floats, bad, err := readRows[one[int64]](t, "direct", from(writeRows(t, []one[float64]{{3}, {-4}, {5e15}, {0.5}, {math.MaxInt64}}, tableio.Params{})))
+	if beamtest.Diff(floats, []one[int64]{{3}, {-4}, {5e15}}, 0) != "" || len(bad) != 2 || err != nil {
 		t.Errorf("got %v, %v, %v", floats, bad, err)
 	}
 	seconds := from(writeRows(t, []one[int64]{{1773374400}}, tableio.Params{}))

@@ -23,7 +23,10 @@ func (r *reader) readText(ctx context.Context, in *input, f store.Reader, sp fil
 		if d == nil {
 			d = r.newDraft(in, parsers, first, max(min(r.batchRows, int(sp.Hi-sp.Lo)/len(parsers)/2), s.Len()))
 		}
-		r.count.Suspect += int64(len(s.Suspect()))
+		for _, row := range s.Suspect() {
+			_, offset := s.Line(row)
+			r.count.suspect(in.Path, offset)
+		}
 		if err := d.appendRecords(s, places); err != nil {
 			return err
 		}
@@ -45,13 +48,14 @@ func (d *draft) appendRecords(s files.Records, places []int) error {
 	for _, row := range s.Unreadable() {
 		if line, _ := s.Line(row); len(bytes.TrimSpace(line)) > 0 {
 			d.broken = append(d.broken, badCell{row: d.rows + row, text: text.Shorten(string(line), 80), why: d.in.whyBroken()})
-		} else if !d.numbered {
-			d.blank = append(d.blank, d.rows+row)
 		}
 	}
 	for row := 0; !d.numbered && row < s.Len(); row++ {
-		_, offset := s.Line(row)
+		line, offset := s.Line(row)
 		d.offsets = append(d.offsets, offset)
+		if d.in.isBlank(line) {
+			d.blank = append(d.blank, d.rows+row)
+		}
 	}
 	d.rows += s.Len()
 	return cores.Each(len(d.parsers), func(i int) error {
@@ -62,6 +66,20 @@ func (d *draft) appendRecords(s files.Records, places []int) error {
 		}
 		return nil
 	})
+}
+
+// isBlank reports a line without text, such as a spreadsheet leaves under a table. Where a folder gives a column, one with
+// all its delimiters is a row of nulls.
+func (in *input) isBlank(line []byte) bool {
+	delimited := false
+	for _, b := range line {
+		if b == in.Dialect.Delimiter {
+			delimited = true
+		} else if b != ' ' && b != '\t' {
+			return false
+		}
+	}
+	return !delimited || !slices.ContainsFunc(in.Origins, func(o origin) bool { return o.Place == inFolder })
 }
 
 func (in *input) whyBroken() string {

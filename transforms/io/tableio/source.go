@@ -120,6 +120,7 @@ func (s *Source) takeSchema(ctx context.Context) error {
 			return fmt.Errorf("column %q is named twice", field.Name)
 		}
 		s.Schema = append(s.Schema, field)
+		shareKey(s.files, field.Name)
 		for i := range s.files {
 			in := &s.files[i]
 			o, err := in.find(field.Name)
@@ -129,6 +130,7 @@ func (s *Source) takeSchema(ctx context.Context) error {
 			if g := in.guessAt(o); !canBe(g.kind, field.Kind) {
 				return fmt.Errorf("%s: column %q is %s, which cannot be read as %v", in.Path, field.Name, cmp.Or(g.typeName, "text"), field.Kind)
 			}
+			o.Spaced = in.Format == files.CSV && o.Place > 0 && strings.HasPrefix(in.Header()[o.Place], " ")
 			in.Origins = append(in.Origins, o)
 		}
 		if field.Kind == columnar.Timestamp {

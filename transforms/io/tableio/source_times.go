@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,34 +16,38 @@ import (
 	"github.com/trackbeam/trackbeam/transforms/io/internal/times"
 )
 
-// settleTimes finds out what the numbers in a column of times mean in each file, and the one order of its dates in all.
+// settleTimes finds out what the numbers in a column of times mean, and the order of its dates.
 func (s *Source) settleTimes(ctx context.Context, column int) error {
 	p, name := &s.params, s.Schema[column].Name
-	shown := make([]parse.OrderEvidence, len(s.files))
+	samples := make([][]string, len(s.files))
 	err := cores.Each(len(s.files), func(i int) (err error) {
-		in := &s.files[i]
-		o := &in.Origins[column]
-		o.Time.Format = p.TimeFormat
-		if in.guessAt(*o).kind == columnar.Timestamp {
-			return nil
+		if in := &s.files[i]; in.guessAt(in.Origins[column]).kind != columnar.Timestamp {
+			samples[i], err = in.sample(ctx, column)
 		}
-		cells, err := in.sample(ctx, column)
-		if err == nil && p.TimeFormat == "" {
-			o.Time.Format, err = times.FormatOf(cells)
-		}
-		if err != nil {
-			return fmt.Errorf("%s: column %q %w", in.Path, name, err)
-		}
-		shown[i] = times.EvidenceIn(cells, o.Time)
-		return nil
+		return err
 	})
+	if err != nil {
+		return err
+	}
+	formats := slices.Repeat([]string{p.TimeFormat}, len(samples))
+	if p.TimeFormat == "" {
+		formats, err = times.FormatsOf(samples)
+	}
+	if err != nil {
+		return fmt.Errorf("column %q %w", name, err)
+	}
+	shown := make([]parse.OrderEvidence, len(s.files))
+	for i, format := range formats {
+		s.files[i].Origins[column].Time.Format = format
+		shown[i] = times.EvidenceIn(samples[i], parse.Style{Format: format})
+	}
 	order := parse.Order(p.DateOrder)
-	if err == nil && order == "" {
+	if order == "" {
 		order, err = s.orderOf(ctx, column, shown)
 	}
 	for i := range s.files {
 		o := &s.files[i].Origins[column]
-		o.Time.Order, o.OrderFromData = order, p.DateOrder == ""
+		o.Time.Order, o.OrderFromData = order, order != "" && p.DateOrder == ""
 	}
 	return err
 }
@@ -101,8 +106,8 @@ func (in *input) scanColumn(ctx context.Context, column int, sp files.Span, see 
 		}
 		return errEnough
 	}
-	if err := r.readSpan(ctx, alone, sp); !errors.Is(err, errEnough) {
-		return err
+	if err := r.readSpan(ctx, alone, sp); err != nil && !errors.Is(err, errEnough) {
+		return fmt.Errorf("%s: %w", in.Path, err)
 	}
 	return nil
 }
