@@ -125,15 +125,32 @@ func snippet(t *testing.T, page, language string) string {
 	return ""
 }
 
+// excerpted lists, by page, the tested files that its Go is taken from.
+var excerpted = map[string][]string{
+	"docs/kernels.md": {"examples/kernel/main.go", "examples/kernel/main_test.go"},
+	"docs/tables.md":  {"transforms/io/tableio/example_test.go"},
+}
+
+func checkExcerpt(t *testing.T, page, code string, sources []string) {
+	squeezed := func(s string) string { return strings.Join(strings.Fields(s), " ") }
+	for paragraph := range strings.SplitSeq(code, "\n\n") {
+		if !slices.ContainsFunc(sources, func(source string) bool { return strings.Contains(squeezed(read(source)), squeezed(paragraph)) }) {
+			t.Errorf("%s shows code that is not in %s:\n%s", page, sources, paragraph)
+		}
+	}
+}
+
 func TestEverySnippetIsRunAndEveryLinkLeadsSomewhere(t *testing.T) {
 	var snippets []string
 	for _, page := range pages() {
 		for _, match := range fenced.FindAllStringSubmatch(read(page), -1) {
-			if match[1] != "text" {
+			if sources := excerpted[page]; sources != nil && match[1] == "go" {
+				checkExcerpt(t, page, match[2], sources)
+			} else if match[1] != "text" {
 				snippets = append(snippets, page+" "+match[1])
 			}
 		}
-		for _, match := range link.FindAllStringSubmatch(read(page), -1) {
+		for _, match := range link.FindAllStringSubmatch(fenced.ReplaceAllString(read(page), ""), -1) {
 			target := page
 			if match[1] != "" {
 				target = filepath.Join(filepath.Dir(page), match[1])
