@@ -1,12 +1,9 @@
 """Time what no peer does the same way, and print a Markdown table. Trackbeam is timed as a whole process."""
 import argparse
-import functools
 import importlib.util
-import itertools
 import os
 import re
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 from race import (
@@ -41,24 +38,20 @@ def decoding(binary: str) -> None:
 
 
 def cores(binary: str) -> None:
-    """On 1, 2, 4 and so on cores, beside the peers that are installed. The serial share is Amdahl's, of the time on one."""
+    """On 1, 2, 4 and so on cores, and the peers that are installed on all. The serial share is Amdahl's, of the time on one."""
     every = sorted(os.sched_getaffinity(0))
     counts = sorted({min(2**i, len(every)) for i in range(len(every).bit_length() + 1)})
     peers = [engine for engine in ("polars", "duckdb") if importlib.util.find_spec(engine)]
-    header("input", "engine", *(f"{count} cores" for count in counts), "ratio", "serial share")
-
-    def race(name: str, engine: str, once: Callable[[], Run], turns: int) -> None:
-        seconds = []
+    header("input", *(f"{count} of {len(every)} cores" for count in counts), "ratio", "serial share", *peers)
+    for name in [*MAIN, "pair.parquet", "many.parquet"]:
+        source, seconds = generated(name), []
         for count in counts:
             os.sched_setaffinity(0, every[:count])
-            seconds.append(min(once().seconds for _ in range(turns)))
+            seconds.append(timed(binary, source).seconds)
         ratio = seconds[0] / seconds[-1]
-        row(name, engine, *(f"{s:.3f} s" for s in seconds), f"{ratio:.2f}x", f"{(len(every) / ratio - 1) / max(len(every) - 1, 1):.0%}")
-
-    for name in [*MAIN, "pair.parquet", "many.parquet"]:
-        race(name, "Trackbeam", functools.partial(trackbeam, binary, generated(name)), turns=5)
-    for name, engine in itertools.product(MAIN, peers):
-        race(name, engine, functools.partial(peer, engine, generated(name)), turns=1)
+        serial = (len(every) / ratio - 1) / max(len(every) - 1, 1)
+        theirs = [f"{peer(engine, source).seconds:.2f} s" if name in MAIN else "" for engine in peers]
+        row(name, *(f"{s:.3f} s" for s in seconds), f"{ratio:.2f}x", f"{serial:.0%}", *theirs)
 
 
 def settings(binary: str) -> None:
