@@ -3,7 +3,6 @@ package fixio
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -293,12 +292,10 @@ func withPartitions(header []string, path string) (all, values []string) {
 		if !ok || slices.ContainsFunc(header, func(h string) bool { return squash(h) == squash(name) }) {
 			continue
 		}
-		if plain, err := url.PathUnescape(value); value == "__HIVE_DEFAULT_PARTITION__" {
+		if value == files.NullFolder {
 			value = ""
-		} else if err == nil {
-			value = plain
 		}
-		header, values = append(header, name), append(values, value)
+		header, values = append(header, name), append(values, files.Unescape(value))
 	}
 	return header, values
 }

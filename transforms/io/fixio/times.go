@@ -112,21 +112,17 @@ func (f *File) hasPlainTimes(besideDates bool) bool {
 }
 
 // sampleTimes returns the text of the first few hundred times that are not missing.
-func (f *File) sampleTimes(ctx context.Context, in store.Reader) (cells []string, err error) {
-	const enough, mostRows = 500, 100_000
-	rows := 0
-	err = peek(ctx, f, in, f.Top(), func(c *collector, from origin) bool {
-		for row := 0; row < len(c.times) && len(cells) < enough; row++ {
-			if c.times[row] != parse.NoTime || c.unreadable[row] {
-				if cell := strings.TrimSpace(c.timeText(from, row)); cell != "" {
-					cells = append(cells, cell)
-				}
+func (f *File) sampleTimes(ctx context.Context, in store.Reader) ([]string, error) {
+	var sample times.Sample
+	err := peek(ctx, f, in, f.Top(), func(c *collector, from origin) bool {
+		return sample.Take(len(c.times), func(row int) string {
+			if c.times[row] == parse.NoTime && !c.unreadable[row] {
+				return ""
 			}
-		}
-		rows += len(c.times)
-		return len(cells) < enough && rows < mostRows
+			return strings.TrimSpace(c.timeText(from, row))
+		})
 	})
-	return cells, err
+	return sample.Cells, err
 }
 
 // settleOrder gives all files one order of dates. If their tops leave it open, it reads on, in places spread over them.

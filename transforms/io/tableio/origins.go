@@ -2,7 +2,6 @@ package tableio
 
 import (
 	"fmt"
-	"net/url"
 	"path"
 	"path/filepath"
 	"slices"
@@ -79,11 +78,11 @@ func (in *input) find(name string) (origin, error) {
 		for _, folder := range slices.Backward(folders) {
 			key, value, isPartition := strings.Cut(folder, "=")
 			switch {
-			case !isPartition || !matches(unescape(key)):
-			case value == nullFolder:
+			case !isPartition || !matches(files.Unescape(key)):
+			case value == files.NullFolder:
 				return origin{Place: inFolder, NullFolder: true}, nil
 			default:
-				return origin{Place: inFolder, Folder: unescape(value), Mark: ','}, nil
+				return origin{Place: inFolder, Folder: files.Unescape(value), Mark: ','}, nil
 			}
 		}
 	}
@@ -97,9 +96,11 @@ func shareKey(all []input, name string) {
 	var lacking []*input
 	for i := range all {
 		in := &all[i]
+		if in.Format != files.JSONL {
+			continue
+		}
 		o, err := in.find(name)
 		switch {
-		case in.Format != files.JSONL:
 		case err != nil:
 			lacking = append(lacking, in)
 		case o.Place != inFolder:
@@ -110,12 +111,4 @@ func shareKey(all []input, name string) {
 		lacking[i].AddKey(key...)
 		lacking[i].guesses = append(lacking[i].guesses, guess{kind: columnar.String, foreignMark: ',', sureOfMark: true})
 	}
-}
-
-// unescape leaves a name such as 100% as it is, since no writer has escaped it.
-func unescape(s string) string {
-	if plain, err := url.PathUnescape(s); err == nil {
-		return plain
-	}
-	return s
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/trackbeam/trackbeam/internal/fault"
 	"github.com/trackbeam/trackbeam/internal/wire"
 	"github.com/trackbeam/trackbeam/transforms/columnar"
+	"github.com/trackbeam/trackbeam/transforms/io/internal/files"
 )
 
 // inFiles returns the parameters without the columns that folders stand for.
@@ -37,11 +38,9 @@ func (p Params) validatePartitions() error {
 	return nil
 }
 
-const nullFolder = "__HIVE_DEFAULT_PARTITION__"
-
 // escape leaves only characters that mean nothing in a path, and keeps text from being taken for a null.
 func escape(s string) string {
-	if s == nullFolder || strings.EqualFold(s, "null") {
+	if s == files.NullFolder || strings.EqualFold(s, "null") {
 		return fmt.Sprintf("%%%02X%s", s[0], s[1:])
 	}
 	if trimmed, ok := strings.CutSuffix(s, "."); ok { // which Windows would drop
@@ -53,7 +52,7 @@ func escape(s string) string {
 func folderOf(columns []*columnar.Column, row int) (string, error) {
 	var folders []string
 	for _, c := range columns {
-		value := nullFolder
+		value := files.NullFolder
 		switch {
 		case c.IsNull(row):
 		case c.Kind == columnar.String:

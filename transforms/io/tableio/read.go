@@ -123,7 +123,7 @@ type readFn struct {
 }
 
 func (s *Source) readFn() *readFn {
-	return &readFn{Schema: s.Schema, Numbered: s.numbered(), Timezone: cmp.Or(s.params.Timezone, "UTC")}
+	return &readFn{Schema: s.Schema, Numbered: s.numbered(), Timezone: s.params.Timezone}
 }
 
 func (fn *readFn) newReader(batchRows int, yield func(*columnar.Batch) error) (*reader, error) {

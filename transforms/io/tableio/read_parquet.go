@@ -189,8 +189,9 @@ func (r *reader) readParquet(ctx context.Context, in *input, f store.Reader, sp 
 				continue
 			}
 			column := group.MetaData().Schema.Column(p.Place)
-			decoders[i], _, _ = decoderFor(column)
-			if !r.numbered {
+			if r.numbered {
+				decoders[i], _, _ = decoderFor(column)
+			} else {
 				decoders[i] = decoderAs(column, r.schema[i].Kind)
 			}
 			if err := decoders[i].Open(group, p.Place); err != nil {

@@ -59,7 +59,7 @@ func (p *SourceParams) validate() error {
 	case p.ChunkBytes < 0:
 		return fmt.Errorf("ChunkBytes is %d; it must not be negative", p.ChunkBytes)
 	}
-	_, ofZone := parse.LoadLocation(cmp.Or(p.Timezone, "UTC"))
+	_, ofZone := parse.LoadLocation(p.Timezone)
 	return cmp.Or(ofZone, parse.Style{Format: p.TimeFormat, Order: parse.Order(p.DateOrder)}.Validate(), files.CheckMaxBad(p.MaxBad))
 }
 

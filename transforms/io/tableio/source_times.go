@@ -1,11 +1,11 @@
 package tableio
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/trackbeam/trackbeam/internal/cores"
@@ -80,19 +80,18 @@ func (s *Source) orderOf(ctx context.Context, column int, shown []parse.OrderEvi
 }
 
 // sample returns the text of the first few hundred cells of a column that are not missing.
-func (in *input) sample(ctx context.Context, column int) (cells []string, err error) {
-	const enough, mostRows = 500, 100_000
-	rows := 0
-	err = in.scanColumn(ctx, column, in.Top(), func(batch text.Cells) bool {
-		for row := 0; row < len(batch.Spans) && len(cells) < enough; row++ {
-			if cell := strings.TrimSpace(string(batch.At(row))); !parse.IsNull([]byte(cell)) {
-				cells = append(cells, cell)
+func (in *input) sample(ctx context.Context, column int) ([]string, error) {
+	var sample times.Sample
+	err := in.scanColumn(ctx, column, in.Top(), func(batch text.Cells) bool {
+		return sample.Take(len(batch.Spans), func(row int) string {
+			cell := bytes.TrimSpace(batch.At(row))
+			if parse.IsNull(cell) {
+				return ""
 			}
-		}
-		rows += len(batch.Spans)
-		return len(cells) < enough && rows < mostRows
+			return string(cell)
+		})
 	})
-	return cells, err
+	return sample.Cells, err
 }
 
 // scanColumn passes see the text of a column in a span, until it returns false.
